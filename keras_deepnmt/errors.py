@@ -1,0 +1,14 @@
+"""The error that stands for a user's mistake, as opposed to a fault of ours."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A file, folder or option that cannot be used. The message names the cause."""
+
+
+def suggestion(word: str, known: Iterable[str], prefix: str = "") -> str:
+    """Returns " Did you mean X?" for the known word nearest to `word`, or "" if none is near."""
+    matches = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {prefix}{matches[0]}?" if matches else ""

@@ -1,0 +1,82 @@
+"""Nematus dictionaries: tokens are separated by spaces, and `@@` marks a subword that continues."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.text.vocabulary import Vocabulary, one_line
+
+EOS, UNKNOWN = 0, 1
+MAX_SIZE = 10_000_000
+_JOIN = "@@"
+_JOINT = f"{_JOIN}( |$)"
+
+
+class DictionaryVocabulary(Vocabulary):
+    """A list of tokens, in which None is an id that no token has."""
+
+    suffix = ".json"
+
+    def __init__(self, tokens: Sequence[str | None]) -> None:
+        content = json.dumps(list(tokens), indent=0).encode()
+        super().__init__(content, len(tokens), EOS, UNKNOWN)
+        self.tokens = tuple(tokens)
+        # In text, "eos" is a word like any other and ends nothing. Text arrives in NFC, and of
+        # two tokens that are equal in it, the one that is spelt that way wins.
+        words = {token: index for index, token in enumerate(tokens) if token and index > UNKNOWN}
+        ids = {unicodedata.normalize("NFC", token): index for token, index in words.items()}
+        ids |= {**words, "": UNKNOWN}
+        self._ids = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(list(ids), list(ids.values()), tf.string, tf.int32),
+            default_value=UNKNOWN,
+        )
+        self._spellings = tf.constant(["eos", "UNK", *(token or "UNK" for token in tokens[2:])])
+
+    @classmethod
+    def from_json(cls, data: Any, size: int | None = None) -> "DictionaryVocabulary":
+        """Reads a list of tokens, or a map from token to id, less the ids from `size` up."""
+        if isinstance(data, list) and len(data) >= 2:
+            size = size or len(data)
+            entries = [(token, index) for index, token in enumerate(data) if token is not None]
+        elif isinstance(data, dict) and data:
+            entries = list(data.items())
+        else:
+            raise InputError("it is not a dictionary from tokens to ids")
+        for token, index in entries:
+            if not isinstance(token, str) or type(index) is not int or not 0 <= index < MAX_SIZE:
+                raise InputError(f"the entry {token!r:.40}: {index!r:.20} is not a token and an id")
+        tokens: list[str | None] = [None] * (size or max(2, 1 + max(i for _, i in entries)))
+        for token, index in entries:
+            if UNKNOWN < index < len(tokens):
+                if tokens[index] is not None:
+                    raise InputError(f"{tokens[index]!r} and {token!r} both have the id {index}")
+                tokens[index] = token.encode(errors="replace").decode()
+        return cls(tokens)
+
+    def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
+        return tf.ragged.map_flat_values(self._ids.lookup, self.segment(text))
+
+    def segment(self, text: tf.Tensor) -> tf.RaggedTensor:
+        return tf.strings.split(text)
+
+    def decode(self, ids: tf.RaggedTensor, join: tf.Tensor | bool = True) -> tf.Tensor:
+        tokens = ids.with_flat_values(self.pieces(ids.flat_values))
+        text = one_line(tf.strings.reduce_join(tokens, axis=1, separator=" "))
+        return tf.where(join, tf.strings.strip(tf.strings.regex_replace(text, _JOINT, "")), text)
+
+    def pieces(self, ids: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._spellings, ids)
+
+    def surfaces(self, pieces: Sequence[str], join: bool = True) -> list[bytes]:
+        return [
+            (piece.removesuffix(_JOIN) if join and piece.endswith(_JOIN) else f"{piece} ").encode()
+            for piece in pieces
+        ]
+
+    def joined(self, lines: Sequence[str]) -> list[str]:
+        return [re.sub(_JOINT, "", line) for line in lines]

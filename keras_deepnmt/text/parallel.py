@@ -1,0 +1,75 @@
+"""Sentence pairs, from two aligned files or from one with a tab on each line."""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterator
+
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.files import PathLike
+from keras_deepnmt.text.normalise import normalise
+from keras_deepnmt.text.reader import STANDARD_STREAM, BadBytes, display_name, read_lines
+
+
+@dataclasses.dataclass(frozen=True)
+class ParallelText:
+    """A source and a target file, or with no `target`, a tab-separated file."""
+
+    source: PathLike
+    target: PathLike | None = None
+    encoding: str | None = None
+    on_bad_bytes: BadBytes = "fail"
+
+    @property
+    def files(self) -> list[PathLike]:
+        return [self.source] if self.target is None else [self.source, self.target]
+
+    def __str__(self) -> str:
+        return " and ".join(map(display_name, self.files))
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        if self.files.count(STANDARD_STREAM) > 1:
+            raise InputError("Only one of two parallel files can be standard input.")
+        sides = [read_lines(path, self.encoding, self.on_bad_bytes) for path in self.files]
+        return self._columns(*sides) if self.target is None else self._aligned(*sides)
+
+    def check(self) -> None:
+        """Finds unequal lengths before any work is done, unless a file can be read only once."""
+        if all(os.path.isfile(path) for path in self.files):
+            for _ in dataclasses.replace(self, on_bad_bytes="replace"):
+                pass
+
+    def read(self) -> tuple[list[str], list[str]]:
+        """Returns all sources and all targets, less blank pairs at the end. There must be some."""
+        pairs = list(self)
+        while pairs and not normalise("".join(pairs[-1])):
+            pairs.pop()
+        if not pairs:
+            raise InputError(f"There are no sentences in {self}.")
+        return [source for source, _ in pairs], [target for _, target in pairs]
+
+    def _aligned(self, sources: Iterator[str], targets: Iterator[str]) -> Iterator[tuple[str, str]]:
+        counts, unmatched = [0, 0], False
+        for source, target in itertools.zip_longest(sources, targets):
+            counts[0] += source is not None
+            counts[1] += target is not None
+            if source is not None and target is not None:
+                yield source, target
+            elif normalise(source or target or ""):  # Blank lines at the end of one side are fine.
+                unmatched = True
+        if unmatched:
+            first, second = map(display_name, self.files)
+            raise InputError(
+                f"Parallel files must be equally long, but {first} has {counts[0]} lines"
+                f" and {second} has {counts[1]}."
+            )
+
+    def _columns(self, lines: Iterator[str]) -> Iterator[tuple[str, str]]:
+        for number, line in enumerate(lines, 1):
+            columns = line.split("\t") if normalise(line) else ["", ""]
+            if len(columns) < 2 or normalise("".join(columns[2:])):
+                raise InputError(
+                    f"{self}, line {number}: expected a source and a target with one tab between"
+                    f" them, but found {len(columns) - 1} tabs."
+                )
+            yield columns[0], columns[1]
