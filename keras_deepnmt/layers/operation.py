@@ -1,0 +1,63 @@
+"""The unit that a cell's step is made of: some equations, with their gradient in closed form."""
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+Tensors = Sequence[Any]  # Of tensors, with None for one that is absent.
+
+
+class Operation(abc.ABC):
+    """A function of tensors that states its own gradient.
+
+    Automatic differentiation of these equations takes about twice the passes over memory, and
+    three times the graph nodes. The tests hold each closed form against it.
+
+    Attributes:
+        deferred: for these inputs, by position, `backward` gives two factors in place of the
+            gradient. Stacked over time, the function here turns them into the total gradient with
+            one large product, which is far quicker than a small one at every step.
+    """
+
+    deferred: Mapping[int, Callable[[tf.Tensor, tf.Tensor], tf.Tensor]] = {}
+
+    @abc.abstractmethod
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        """Returns the outputs, and the tensors that `backward` needs."""
+
+    @abc.abstractmethod
+    def backward(self, saved: Tensors, *d_outputs: Any) -> Tensors:
+        """Returns the gradient for each input, or None where there is none."""
+
+    def differentiable(self, *inputs: Any) -> Tensors:
+        """Runs `forward` so that a `tf.GradientTape` uses `backward`."""
+        present = [index for index, x in enumerate(inputs) if x is not None]
+
+        @tf.custom_gradient
+        def function(*tensors: tf.Tensor) -> tuple[Tensors, Callable[..., Tensors]]:
+            given = dict(zip(present, tensors, strict=True))
+            outputs, saved = self.forward(*map(given.get, range(len(inputs))))
+
+            def gradient(*d_outputs: tf.Tensor) -> Tensors:
+                found = list(self.backward(saved, *map(tf.convert_to_tensor, d_outputs)))
+                for index, total in self.deferred.items():
+                    found[index] = tf.cast(
+                        total(*(x[None] for x in found[index])), given[index].dtype
+                    )
+                return [found[index] for index in present]
+
+            return outputs, gradient
+
+        return list(function(*(inputs[index] for index in present)))
+
+
+def matmul(x: tf.Tensor, kernel: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
+    """Multiplies [rows, m] by [m, n] in the kernel's precision; the result has the type of `x`."""
+    return tf.cast(tf.matmul(tf.cast(x, kernel.dtype), kernel, transpose_b=transpose_b), x.dtype)
+
+
+def column_sum(x: tf.Tensor) -> tf.Tensor:
+    """Sums [rows, width] over its rows."""
+    return tf.raw_ops.BiasAddGrad(out_backprop=x)

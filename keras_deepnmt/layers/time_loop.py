@@ -1,0 +1,203 @@
+"""Runs a cell over time, with a backward pass that is cheaper than `tf.while_loop`'s own.
+
+Differentiating a loop the usual way computes and adds up a full-sized gradient for each kernel at
+every step. Here a second loop walks the step's operations backwards and only collects the factors
+of those gradients. Each is then one large product after the loop.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from keras_deepnmt.layers.cells import Cell
+from keras_deepnmt.layers.operation import Operation, Tensors
+from keras_deepnmt.layers.run import Run
+from keras_deepnmt.layers.step_tape import StepTape
+
+
+def scan(
+    cell: Cell,
+    projected: Sequence[tf.Tensor],
+    state: tf.Tensor,
+    memory: Sequence[tf.Tensor],
+    run: Run,
+    backward_mask: tf.Tensor | None = None,
+) -> list[tf.Tensor]:
+    """Returns the outputs of `cell.step` at every position, each [time, batch, ...].
+
+    Args:
+        cell: the cell.
+        projected: from `cell.project`, each [time, batch, width].
+        state: the initial state, [batch, units].
+        memory: from `cell.remember`.
+        run: weights and dropout masks.
+        backward_mask: [time, batch, 1], 1.0 at real positions. If given, the cell reads right to
+            left and keeps its state over the padding. Left to right needs no mask, as padding
+            comes last; outputs there are meaningless.
+    """
+    if not run.differentiable:
+        return _Loop(cell, projected, state, memory, run, backward_mask).forward()[0]
+    return _DifferentiableLoop(cell, projected, state, memory, run, backward_mask).outputs()
+
+
+class Hold(Operation):
+    """(new, old, real) → new where real is 1, and old where it is 0."""
+
+    def forward(self, *inputs: tf.Tensor) -> tuple[Tensors, Tensors]:
+        new, old, real = inputs
+        return [old + real * (new - old)], [real]
+
+    def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
+        d_new = d_outputs[0] * saved[0]
+        return [d_new, d_outputs[0] - d_new, None]
+
+
+@dataclasses.dataclass
+class _Loop:
+    cell: Cell
+    projected: Sequence[tf.Tensor]
+    state: tf.Tensor
+    memory: Sequence[tf.Tensor]
+    run: Run
+    mask: tf.Tensor | None
+
+    def __post_init__(self) -> None:
+        self.steps = tf.shape(self.projected[0])[0]
+        self.sequences = [*self.projected, *([] if self.mask is None else [self.mask])]
+        self.kept_types: list[tf.DType] = []
+
+    def step(self, inputs: Tensors, state: tf.Tensor, run: Run) -> list[tf.Tensor]:
+        outputs = self.cell.step(inputs[: len(self.projected)], state, self.memory, run)
+        if self.mask is not None:
+            outputs[:1] = run.do(Hold(), outputs[0], state, inputs[-1])
+        return outputs
+
+    def step_and_keep(self, inputs: Tensors, state: tf.Tensor) -> tuple[Tensors, Tensors]:
+        return self.step(inputs, state, self.run), []
+
+    def forward(self) -> tuple[list[tf.Tensor], list[tf.TensorArray]]:
+        """Returns the outputs, and what each step kept for the backward pass."""
+        widths = [self.cell.units, *([self.memory[1].shape[-1], None] if self.memory else [])]
+
+        def body(time: tf.Tensor, state: tf.Tensor, outputs: Any, kept: Any) -> Any:
+            new, keep = self.step_and_keep(_at(self.sequences, time), state)
+            return new[0], _write(outputs, time, new), _write(kept, time, keep)
+
+        outputs = [self.array(self.state.dtype, [None, width]) for width in widths]
+        kept = [self.array(dtype) for dtype in self.kept_types]
+        _, outputs, kept = self.repeat(body, [self.state, outputs, kept], self.mask is not None)
+        return [array.stack() for array in outputs], kept
+
+    def array(self, dtype: tf.DType, shape: Any = None) -> tf.TensorArray:
+        return tf.TensorArray(dtype, self.steps, element_shape=shape, clear_after_read=False)
+
+    def repeat(self, body: Callable[..., Any], start: list[Any], from_last: bool) -> Any:
+        """Calls `body(time, *carried)` for each position, and returns what it carried last."""
+
+        def counted(count: tf.Tensor, *carried: Any) -> Any:
+            new = body(self.steps - 1 - count if from_last else count, *carried)
+            return count + 1, *tf.nest.map_structure(_shaped_like, tuple(new), carried)
+
+        def more(count: tf.Tensor, *_: Any) -> tf.Tensor:
+            return count < self.steps
+
+        return tf.while_loop(more, counted, (tf.constant(0), *start), parallel_iterations=1)[1:]
+
+
+class _DifferentiableLoop(_Loop):
+    def outputs(self) -> list[tf.Tensor]:
+        weights = self.cell.trainable_weights
+        values = [self.run[weight] for weight in weights]
+        transposed = {id(w): tf.transpose(self.run[w]) for w in weights if w.name == "kernel"}
+        self.run = dataclasses.replace(self.run, transposed=transposed)
+        self.constants = [*self.memory, *values, *transposed.values(), *self.run.masks.values()]
+
+        # One step outside the loop says what every step consists of. Its results go unused, so a
+        # graph never computes them.
+        self.tape = StepTape(self.constants)
+        self.first_inputs, self.first_state = (
+            _at(self.sequences, tf.constant(0)),
+            tf.identity(self.state),
+        )
+        run = dataclasses.replace(self.run, recorder=self.tape)
+        self.first_outputs = self.step(self.first_inputs, self.first_state, run)
+        self.kept_types = [tensor.dtype for tensor in self.tape.varying()]
+        self.sources = self.tape.used([*self.memory[:2], *values])
+
+        @tf.custom_gradient
+        def loop(*_: tf.Tensor) -> tuple[Tensors, Callable[..., Tensors]]:
+            outputs, kept = self.forward()
+            return outputs, lambda *d_outputs: self.backward(kept, d_outputs)
+
+        return list(loop(*self.projected, self.state, *self.sources))
+
+    def step_and_keep(self, inputs: Tensors, state: tf.Tensor) -> tuple[Tensors, Tensors]:
+        tape = StepTape(self.constants)
+        return self.step(
+            inputs, state, dataclasses.replace(self.run, recorder=tape)
+        ), tape.varying()
+
+    def backward(self, kept: list[tf.TensorArray], d_outputs: Tensors) -> list[tf.Tensor]:
+        """Returns the gradients of the projected inputs, the initial state and `sources`."""
+        deferred = self.tape.deferred()
+        summed = [source for source in self.sources if id(source) not in deferred]
+        factored = [source for source in self.sources if id(source) in deferred]
+        inputs = self.first_inputs[: len(self.projected)]
+        seeded = [
+            output for output, d in zip(self.first_outputs, d_outputs, strict=True) if d is not None
+        ]
+        seeds = [tf.convert_to_tensor(d) for d in d_outputs if d is not None]
+
+        def body(
+            time: tf.Tensor, d_state: tf.Tensor, sums: Tensors, d_inputs: Any, factors: Any
+        ) -> Any:
+            varying = [
+                _shaped_like(array.read(time), model)
+                for array, model in zip(kept, self.tape.varying(), strict=True)
+            ]
+            given = [(self.first_outputs[0], d_state), *zip(seeded, _at(seeds, time), strict=True)]
+            found = self.tape.backward(varying, given)
+            return (
+                found[id(self.first_state)],
+                [total + found[id(source)] for total, source in zip(sums, summed, strict=True)],
+                _write(d_inputs, time, [found[id(x)] for x in inputs]),
+                [
+                    _write(pair, time, found[id(s)])
+                    for pair, s in zip(factors, factored, strict=True)
+                ],
+            )
+
+        start = [
+            tf.zeros_like(self.state),
+            [tf.zeros_like(source) for source in summed],
+            [self.array(x.dtype, x.shape) for x in inputs],
+            [[self.array(source.dtype), self.array(source.dtype)] for source in factored],
+        ]
+        d_state, sums, d_inputs, factors = self.repeat(body, start, self.mask is None)
+        totals = dict(zip(map(id, summed), sums, strict=True))
+        for source, pair in zip(factored, factors, strict=True):
+            total = deferred[id(source)](*(array.stack() for array in pair))
+            totals[id(source)] = _shaped_like(total, source)
+        return [
+            *(array.stack() for array in d_inputs),
+            d_state,
+            *(totals[id(s)] for s in self.sources),
+        ]
+
+
+def _at(tensors: Sequence[tf.Tensor], time: tf.Tensor) -> list[tf.Tensor]:
+    begin = tf.reshape(time, [1])
+    end = begin + 1
+    return [tf.strided_slice(tensor, begin, end, shrink_axis_mask=1) for tensor in tensors]
+
+
+def _write(arrays: list[tf.TensorArray], time: tf.Tensor, values: Tensors) -> list[tf.TensorArray]:
+    return [array.write(time, value) for array, value in zip(arrays, values, strict=True)]
+
+
+def _shaped_like(value: Any, model: Any) -> Any:
+    if isinstance(value, tf.Tensor):
+        value.set_shape(model.shape)
+    return value

@@ -1,0 +1,1 @@
+"""The translation model: embeddings, encoder, decoder and readout."""

@@ -1,0 +1,63 @@
+"""From the decoder's output to logits over the target vocabulary."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_deepnmt.config import ModelConfig
+from keras_deepnmt.layers import initializers
+from keras_deepnmt.layers.operation import matmul
+from keras_deepnmt.layers.part import Part
+from keras_deepnmt.layers.projection import Projection
+from keras_deepnmt.layers.run import Run
+
+
+class Readout(Part):
+    """u = tanh(N(oW + b) + N(tW + b) + N(cW + b)), each term with weights of its own."""
+
+    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config = config
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        width, state = self.config.embedding_size, input_shape[-1]
+        normal = initializers.matrix(width, orthogonal=False)
+        self.terms = [
+            self.add(Projection([width], True, self.config.layer_norm, normal, name=name), size)
+            for name, size in (("state", state), ("previous", width), ("context", 2 * state))
+        ]
+
+    def apply(
+        self, output: tf.Tensor, previous: tf.Tensor, context: tf.Tensor, run: Run
+    ) -> tf.Tensor:
+        """Joins the top residual sum, the previous token's embedding and level 1's context."""
+        inputs = zip(self.terms, (output, previous, context), strict=True)
+        first, second, third = (term.apply(x, run)[0] for term, x in inputs)
+        return tf.tanh(first + second + third)
+
+
+class OutputLayer(Part):
+    """logits = uO + b. The transpose of O is stored, so that it can be an embedding table."""
+
+    def __init__(self, vocab_size: int, tied: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.vocab_size = vocab_size
+        self.tied = tied
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self.input_size = input_shape[-1]
+        self.bias = self.add_weight(name="bias", shape=(self.vocab_size,), initializer="zeros")
+        if not self.tied:
+            self.table = self.add_weight(
+                name="table",
+                shape=(self.vocab_size, self.input_size),
+                initializer=initializers.matrix(self.input_size),
+            )
+
+    def apply(
+        self, hidden: tf.Tensor, embedding: keras.Variable, run: Run, precision: tf.DType
+    ) -> tf.Tensor:
+        """Maps [rows, embedding] to [rows, vocabulary]."""
+        table = tf.cast(run[embedding if self.tied else self.table], precision)
+        return tf.nn.bias_add(matmul(hidden, table, transpose_b=True), run[self.bias])
