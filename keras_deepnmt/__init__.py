@@ -1,0 +1,46 @@
+"""Deep recurrent neural machine translation for TensorFlow and Keras 3."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from keras_deepnmt import layers
+    from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig
+    from keras_deepnmt.errors import InputError
+    from keras_deepnmt.training.api import train
+    from keras_deepnmt.translator import Hypothesis, Translator
+
+__version__ = "0.1.0"
+__all__ = [
+    "Hypothesis",
+    "InputError",
+    "ModelConfig",
+    "SearchConfig",
+    "TrainingConfig",
+    "Translator",
+    "layers",
+    "train",
+]
+
+# Imported on first use, so that `deepnmt --help` does not wait for TensorFlow.
+_HOMES = {
+    "Hypothesis": "translator",
+    "InputError": "errors",
+    "ModelConfig": "config",
+    "SearchConfig": "config",
+    "TrainingConfig": "config",
+    "Translator": "translator",
+    "train": "training.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "layers":
+        return importlib.import_module(f"{__name__}.layers")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,97 @@
+"""Named arrays in an `.npz` file: written atomically, checksummed, and read without pickle."""
+
+import contextlib
+import json
+import math
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.files import atomic_file
+
+Shapes = Mapping[str, tuple[int, ...]]
+_RECORD = "record.json"
+
+
+class DamagedFileError(InputError):
+    """A file that was meant to be ours, but whose bytes do not add up."""
+
+
+def write_arrays(path: Path, arrays: Iterable[tuple[str, Any]], record: Any = None) -> None:
+    """Writes arrays one at a time, with `record` as JSON. The zip format adds a CRC-32 to each."""
+    with atomic_file(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, array in arrays:
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+        if record is not None:
+            archive.writestr(_RECORD, json.dumps(record, indent=1))
+
+
+class ArrayFile(contextlib.AbstractContextManager["ArrayFile"]):
+    """An open `.npz` file. An array's header is checked before memory is set aside for it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not path.is_file():
+            raise InputError(f"There is no file {path}.")
+        with self._reading():
+            self._archive = zipfile.ZipFile(path)
+        self.names = {name[:-4] for name in self._archive.namelist() if name.endswith(".npy")}
+
+    def __exit__(self, *_: object) -> None:
+        self._archive.close()
+
+    def record(self) -> dict[str, Any]:
+        """Returns the JSON that was stored with the arrays."""
+        with self._reading(), self._archive.open(_RECORD) as member:
+            return dict(json.loads(member.read(2**26)))
+
+    def read(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        """Returns the floating-point array `name`, which must have `shape`, as float32."""
+        if name not in self.names:
+            raise DamagedFileError(f"{self.path} lacks the array {name}.")
+        with self._reading(), self._archive.open(f"{name}.npy") as member:
+            old = np.lib.format.read_magic(member) == (1, 0)
+            header = (
+                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+            )
+            found, fortran_order, dtype = header(member)
+            if found != shape or dtype.kind != "f":
+                raise DamagedFileError(
+                    f"{self.path}: {name} is {dtype} of shape {list(found)},"
+                    f" but the model needs floats of shape {list(shape)}."
+                )
+            # Asking for a byte more reaches the member's end, where its checksum is verified.
+            content = member.read(math.prod(shape) * dtype.itemsize + 1)
+            array = np.frombuffer(content, dtype).reshape(
+                shape, order="F" if fortran_order else "C"
+            )
+        return array.astype(np.float32, copy=False)
+
+    def read_group(self, group: str, shapes: Shapes) -> Iterator[tuple[str, np.ndarray]]:
+        """Yields the arrays `group/name`. A missing name is an error, and so is an unused one."""
+        prefix = f"{group}/"
+        for name in sorted(self.names):
+            if name.startswith(prefix) and name.removeprefix(prefix) not in shapes:
+                raise DamagedFileError(f"{self.path} holds {name}, which the model has no use for.")
+        for name, shape in shapes.items():
+            yield name, self.read(prefix + name, shape)
+
+    def has_group(self, group: str) -> bool:
+        """Returns whether any array is named `group/…`."""
+        return any(name.startswith(f"{group}/") for name in self.names)
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, PermissionError):
+            raise
+        except Exception as error:  # Damage surfaces as a dozen kinds, from zip, zlib and NumPy.
+            raise DamagedFileError(
+                f"{self.path} is damaged or not an .npz file ({error!s:.80})."
+            ) from None

@@ -1,0 +1,41 @@
+"""Averages the weights of several checkpoints."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.files import PathLike
+from keras_deepnmt.options import differences
+from keras_deepnmt.storage.folder import checkpoints, write_model
+from keras_deepnmt.storage.loading import load_model
+
+
+def newest_checkpoints(folder: PathLike, count: int) -> list[Path]:
+    """Returns the `count` newest checkpoints of a model folder."""
+    found = checkpoints(Path(folder))
+    if len(found) < count:
+        raise InputError(f"{folder} has {len(found)} checkpoint(s), fewer than --last={count}.")
+    return found[:count]
+
+
+def average(paths: Sequence[PathLike], model_dir: PathLike) -> None:
+    """Writes the mean of the models at `paths`, read one at a time, as a new model folder."""
+    first = load_model(paths[0], "average")
+    ours = first.description
+    totals = {name: array.astype(np.float64) for name, array in first.model.arrays().items()}
+    records = [first.record]
+    for path in paths[1:]:
+        other = load_model(path, "average")
+        theirs = other.description
+        if changed := differences(ours.config, dataclasses.asdict(theirs.config)):
+            raise InputError(f"{path} has another architecture than {paths[0]}: {changed}.")
+        if (ours.source.digest, ours.target.digest) != (theirs.source.digest, theirs.target.digest):
+            raise InputError(f"{path} has another vocabulary than {paths[0]}.")
+        for name, array in other.model.arrays().items():
+            totals[name] += array
+        records.append(other.record)
+    weights = {name: (total / len(paths)).astype(np.float32) for name, total in totals.items()}
+    write_model(model_dir, dataclasses.replace(ours, origin={"average_of": records}), weights)
