@@ -1,0 +1,1 @@
+"""The `deepnmt` command. Each module in `main.COMMANDS` declares `OPTIONS` and has a `run`."""

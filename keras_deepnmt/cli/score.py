@@ -1,0 +1,70 @@
+"""Give the log-probability of each target line for its source line."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from keras_deepnmt.cli.common import TextFlags, flag_group, load_engine, output_stream, preprocessor
+from keras_deepnmt.config import MAX_TARGET_TOKENS
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.options import REQUIRED, option, pick
+from keras_deepnmt.text.parallel import ParallelText
+from keras_deepnmt.text.reader import STANDARD_STREAM
+
+_WINDOW = 2048
+
+
+@flag_group
+class Flags(TextFlags):
+    source: str = option(REQUIRED, "The source lines.")
+    target: str = option(REQUIRED, "The lines to score.")
+    target_format: str = option(
+        "text",
+        "Raw text, to which end-of-sentence is added, or ids, which are scored as they are.",
+        choices=("text", "ids"),
+    )
+    format: str = option("text", "A number a line, or JSON Lines.", choices=("text", "jsonl"))
+    output: str = option(STANDARD_STREAM, "Where the scores go; - is standard output.")
+
+
+OPTIONS = (Flags,)
+
+
+def run(values: Mapping[str, Any]) -> None:
+    flags = pick(Flags, values)
+    text = ParallelText(flags.source, flags.target, flags.encoding, on_bad_bytes="warn")
+    text.check()
+    engine, _ = load_engine(flags, {})
+    prepare = preprocessor(flags, engine)
+    pairs, done = iter(text), 0
+    with output_stream(flags.output) as output:
+        while window := list(itertools.islice(pairs, _WINDOW)):
+            sources, targets = zip(*window, strict=True)
+            if flags.target_format == "ids":
+                size = engine.graph.target.size
+                ids = [
+                    _ids(line, size, flags.target, n) for n, line in enumerate(targets, done + 1)
+                ]
+            else:
+                ids = engine.target_ids([prepare(line) for line in targets], done + 1)
+            lines = [prepare(line) for line in sources]
+            for (scored,) in engine.score(lines, [[each] for each in ids], done + 1):
+                total = sum(scored.token_log_probs, 0.0)
+                record = {"log_prob": total, "token_log_probs": scored.token_log_probs}
+                print(
+                    json.dumps(record) if flags.format == "jsonl" else f"{total:.6f}", file=output
+                )
+            done += len(window)
+
+
+def _ids(line: str, size: int, path: str, number: int) -> list[int]:
+    words = line.strip().removeprefix("[").removesuffix("]").replace(",", " ").split()
+    if len(words) > MAX_TARGET_TOKENS + 1:
+        raise InputError(f"{path}, line {number}: more than {MAX_TARGET_TOKENS + 1} ids.")
+    for word in words:
+        if not (word.isascii() and word.isdigit() and len(word) < 12 and int(word) < size):
+            raise InputError(
+                f"{path}, line {number}: {word!r:.30} is not an id from 0 to {size - 1}."
+            )
+    return [int(word) for word in words]

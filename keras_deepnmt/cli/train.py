@@ -1,0 +1,35 @@
+"""Train a model on parallel text, or resume its run."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from keras_deepnmt.cli.common import flag_group
+from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.config import ModelConfig, TrainingConfig
+from keras_deepnmt.options import REQUIRED, Options, option, pick
+
+log = logging.getLogger(__name__)
+
+
+@flag_group
+class Flags(Options):
+    model_dir: str = option(REQUIRED, "The model folder. A run that is there is resumed.")
+
+
+OPTIONS = (Flags, TrainingConfig, ModelConfig)
+
+
+def run(values: Mapping[str, Any]) -> None:
+    folder = Path(pick(Flags, values).model_dir)
+    pick(TrainingConfig, values)  # Finds mistakes before the wait for TensorFlow.
+    start_tensorflow()
+    from keras_deepnmt.training.api import run_training
+    from keras_deepnmt.training.signals import Interrupted
+
+    try:
+        run_training(folder, values)
+    except Interrupted as signal:
+        log.info("Saved a checkpoint and stopped on %s. The same command resumes.", signal)
+        raise

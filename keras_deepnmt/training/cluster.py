@@ -1,0 +1,66 @@
+"""Which devices and machines train, and how they agree."""
+
+import json
+import os
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from keras_deepnmt.errors import InputError
+
+
+class Cluster:
+    """All local GPUs, or the workers in `TF_CONFIG`, or without either, one device.
+
+    Attributes:
+        is_chief: whether this process is the one that writes the model folder.
+    """
+
+    def __init__(self, strategy: tf.distribute.Strategy | None = None) -> None:
+        self.strategy = strategy or _default_strategy()
+        self._shared = isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
+        self.is_chief = not self._shared or bool(self.strategy.extended.should_checkpoint)
+        self.replicas: int = self.strategy.num_replicas_in_sync
+        self._gather = tf.function(self._gather_graph, autograph=False)
+
+    def describe(self) -> str:
+        """Names the devices in a few words."""
+        kind = "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
+        return f"the {kind}" if self.replicas == 1 else f"{self.replicas} {kind} replicas"
+
+    def highest(self, values: Sequence[float]) -> list[float]:
+        """Returns the largest of each value over all workers, once all have got here.
+
+        There is no time limit, so the others can wait here while the chief validates.
+        """
+        if not self._shared:
+            return list(values)
+        return list(self._gather(tf.constant([values], tf.float64)).numpy().max(0).tolist())
+
+    def _gather_graph(self, values: tf.Tensor) -> tf.Tensor:
+        return self.strategy.gather(self.strategy.run(tf.identity, (values,)), axis=0)
+
+
+def _default_strategy() -> tf.distribute.Strategy:
+    if _workers() > 1:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    for kind in ("GPU", "CPU"):
+        if devices := tf.config.list_logical_devices(kind):
+            break
+    if len(devices) > 1:
+        return tf.distribute.MirroredStrategy([device.name for device in devices])
+    return tf.distribute.get_strategy()
+
+
+def _workers() -> int:
+    try:
+        config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        jobs = config.get("cluster", {})
+        count = sum(len(jobs.get(job, ())) for job in ("chief", "worker"))
+        if count > 1 and not 0 <= int(config["task"]["index"]) < len(jobs[config["task"]["type"]]):
+            raise ValueError("its task is not in its cluster")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"TF_CONFIG does not describe a cluster and a task in it: {error}."
+        ) from None
+    return count

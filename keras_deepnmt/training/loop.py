@@ -1,0 +1,140 @@
+"""The training loop. Every worker runs it in step; only the chief has a `Recorder`."""
+
+import dataclasses
+import logging
+import time
+
+import numpy as np
+import tensorflow as tf
+
+from keras_deepnmt.config import TrainingConfig
+from keras_deepnmt.data.batch import Batch
+from keras_deepnmt.data.pipeline import Position
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.training import signals
+from keras_deepnmt.training.cluster import Cluster
+from keras_deepnmt.training.meter import Meter
+from keras_deepnmt.training.profiling import Profiler
+from keras_deepnmt.training.recorder import Recorder
+from keras_deepnmt.training.schedule import Progress, learning_rate
+from keras_deepnmt.training.step import Outcome, TrainStep
+
+log = logging.getLogger(__name__)
+
+_UPDATES_AHEAD = 10  # How far a GPU may run before the host waits to read its results.
+
+
+@dataclasses.dataclass
+class Loop:
+    """Takes updates until a limit, patience or a signal ends the run."""
+
+    config: TrainingConfig
+    cluster: Cluster
+    step: TrainStep
+    batches: tf.data.Dataset
+    epoch_size: int
+    progress: Progress
+    profiler: Profiler
+    recorder: Recorder | None
+
+    def run(self) -> str:
+        """Returns why the run ended."""
+        self._meter, self._bad_in_a_row = Meter(), 0
+        self._ahead = _UPDATES_AHEAD if tf.config.get_visible_devices("GPU") else 1
+        reason = self._reason_to_stop()
+        if reason:
+            return reason
+        batches, warm = iter(self.batches), False
+        self._started = time.monotonic() - self.progress.seconds
+        with signals.deferred() as received:
+            while not reason:
+                before = time.monotonic()
+                results = [self._update(*next(batches))]
+                while warm and not self._must_wait():
+                    results.append(self._update(*next(batches)))
+                self._count(results, before if warm else None)
+                warm = True
+                # Clocks and signals differ between workers, so all go by the furthest.
+                self.progress.seconds, number = self.cluster.highest(
+                    [time.monotonic() - self._started, received.number]
+                )
+                reason = self._record(int(number))
+        return reason
+
+    def _update(self, batch: Batch, after: tf.Tensor) -> tuple[Batch, Outcome]:
+        progress = self.progress
+        self._rate = learning_rate(self.config, progress.step + 1, self._share())
+        with self.profiler.update(progress.step + 1):
+            outcome = self.step.function(batch, tf.constant(self._rate))
+        progress.step += 1
+        progress.position = Position(*after.numpy().tolist())
+        return batch, outcome
+
+    def _must_wait(self) -> bool:
+        config = self.config
+        periods = (self._ahead, config.log_steps, config.valid_steps, config.checkpoint_steps)
+        return any(self.progress.step % period == 0 for period in periods) or self._share() >= 1
+
+    def _count(self, results: list[tuple[Batch, Outcome]], since: float | None) -> None:
+        """Reads the outcomes. Only updates after the first, which traces, have a time `since`."""
+        progress, meter = self.progress, self._meter
+        tokens, loss = meter.tokens, meter.loss
+        for step, (batch, outcome) in enumerate(results, progress.step - len(results) + 1):
+            if outcome.applied:
+                meter.add(batch, outcome)
+                self._bad_in_a_row = 0
+                continue
+            log.warning("Skipped update %d: its loss or gradient is not finite.", step)
+            progress.skipped += 1
+            self._bad_in_a_row += 1
+            if self._bad_in_a_row >= self.config.max_bad_steps:
+                raise InputError(
+                    f"Stopped after {self._bad_in_a_row} non-finite updates in a row; the checkpoints"
+                    " from before them are intact. Try a lower --learning_rate."
+                )
+        tokens, loss = meter.tokens - tokens, meter.loss - loss
+        if since is not None:
+            seconds = time.monotonic() - since
+            meter.seconds += seconds
+            meter.timed_tokens += tokens
+            progress.update_seconds += seconds
+            progress.update_tokens += tokens
+        if self.recorder:
+            epochs = progress.epochs(self.epoch_size)
+            self.recorder.show(loss / tokens if tokens else np.nan, epochs, self._share())
+
+    def _record(self, signal: int) -> str | None:
+        """Does what is due after an update, and returns a reason to stop if there is one."""
+        config, progress, recorder = self.config, self.progress, self.recorder
+        step, ending = progress.step, bool(self._reason_to_stop())
+        scheduled = step % config.valid_steps == 0
+        if step % config.log_steps == 0 or step == 1 or ending or signal:
+            if recorder:
+                recorder.curves(self._meter, self.step.groups, self._rate)
+            self._meter = Meter()
+        if scheduled or ending:
+            if recorder:
+                recorder.validate(scheduled)
+            progress.stale = int(self.cluster.highest([progress.stale if recorder else 0])[0])
+        reason = self._reason_to_stop()
+        # Saving amid non-finite updates would push the good checkpoints out.
+        due = step % config.checkpoint_steps == 0 and not self._bad_in_a_row
+        if recorder and (due or reason or signal):
+            recorder.save()
+        if reason or signal:
+            self.cluster.highest([0])  # No worker leaves while the chief may still need it.
+        if signal and not reason:
+            raise signals.Interrupted(signal)
+        return reason
+
+    def _share(self) -> float:
+        return max(self.progress.shares(self.config, self.epoch_size).values(), default=0.0)
+
+    def _reason_to_stop(self) -> str | None:
+        config = self.config
+        for name, share in self.progress.shares(config, self.epoch_size).items():
+            if share >= 1:
+                return f"reached --{name}={getattr(config, name):g}"
+        if config.patience and self.progress.stale >= config.patience:
+            return f"no better {config.best_metric} in --patience={config.patience} validations"
+        return None

@@ -1,0 +1,93 @@
+"""What TensorBoard shows of a run."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import tensorflow as tf
+from tensorboard.plugins.hparams import api as hparams
+
+from keras_deepnmt.options import Options
+from keras_deepnmt.training.validation import Sample
+
+LOGS = "tensorboard"
+_HEADLINE = (
+    "valid/bleu",
+    "valid/chrf",
+    "valid/cross_entropy",
+    "train/loss",
+    "train/tokens_per_second",
+)
+
+
+class Summaries:
+    """Writes the events of a run that goes on after `step`."""
+
+    def __init__(self, folder: Path, step: int, options: Iterable[Options]) -> None:
+        logs = folder / LOGS
+        _forget_after(logs, step)
+        self._writer = tf.summary.create_file_writer(str(logs))
+        values = {
+            name: value if isinstance(value, int | float) else _as_text(value)
+            for group in options
+            for name, value in dataclasses.asdict(group).items()
+        }
+        with self._writer.as_default():
+            metrics = [hparams.Metric(tag) for tag in _HEADLINE]
+            hparams.hparams_config([hparams.HParam(name) for name in values], metrics)
+            hparams.hparams(values, trial_id=folder.resolve().name)
+
+    def scalars(self, step: int, values: Mapping[str, float]) -> None:
+        """Adds a point to each named curve."""
+        with self._writer.as_default(step):
+            for tag, value in values.items():
+                tf.summary.scalar(tag, value)
+        self._writer.flush()
+
+    def samples(self, step: int, samples: Sequence[Sample]) -> None:
+        """Shows translations and their attention."""
+        from keras_deepnmt.evaluation import plots  # Matplotlib takes a second to import.
+
+        rows = [["**source**", "**translation**", "**reference**"]]
+        rows += [
+            [_literal(text) for text in (s.source, s.translation, s.reference)] for s in samples
+        ]
+        with self._writer.as_default(step):
+            tf.summary.text("translations", rows)
+            for number, sample in enumerate(samples, 1):
+                figure = plots.attention_figure(*sample.alignment[:3])
+                tf.summary.image(f"attention/sentence_{number}", plots.pixels(figure)[None])
+        self._writer.flush()
+
+    def close(self) -> None:
+        """Finishes the event file."""
+        self._writer.close()
+
+
+def _as_text(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value or "")
+
+
+def _literal(text: str) -> str:
+    """TensorBoard reads text as Markdown with HTML; character references are neither."""
+    return "".join(c if c.isalnum() or c == " " else f"&#{ord(c)};" for c in text)
+
+
+def _forget_after(logs: Path, step: int) -> None:
+    """Cuts off the events that a killed run wrote after its last checkpoint.
+
+    Their steps are about to be taken again, and the curves would double back. Events are written
+    in the order of their steps, so what has to go is the end of a file.
+    """
+    for path in sorted(logs.glob("events.out.tfevents.*")):
+        size = 0
+        try:
+            for record in tf.compat.v1.io.tf_record_iterator(str(path)):
+                if tf.compat.v1.Event.FromString(record).step > step:
+                    break
+                size += len(record) + 16  # A record's length and two checksums frame it.
+        except tf.errors.DataLossError:
+            pass
+        if size < path.stat().st_size:
+            os.truncate(path, size)

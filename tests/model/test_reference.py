@@ -1,0 +1,97 @@
+"""Holds imported models against what the authors' implementation computed with them."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from support import REFERENCE, make_batch, needs_shared
+
+from keras_deepnmt.config import SearchConfig, TrainingConfig
+from keras_deepnmt.engine import Engine
+from keras_deepnmt.layers.run import Run
+from keras_deepnmt.storage.folder import StoredModel
+from keras_deepnmt.storage.nematus_import import read_nematus
+from keras_deepnmt.storage.nematus_names import pieces
+from keras_deepnmt.training.gradients import gradients
+
+pytestmark = [needs_shared, pytest.mark.usefixtures("eager")]
+CASES = sorted({path.parent.name for path in REFERENCE.glob("*/model.npz")} - {"source-factors"})
+PLAIN = TrainingConfig(dropout_embedding=0, dropout_hidden=0, label_smoothing=0)
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    folder = REFERENCE / request.param
+    description, weights = read_nematus(folder / "model.npz")
+    model = description.build()
+    model.assign(weights)
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    return model, Engine([StoredModel(description, model)]), expected
+
+
+def test_no_reference_folder_is_missed():
+    assert len(CASES) == 20
+
+
+def test_log_probabilities_and_attention(case):
+    _, engine, expected = case
+    pairs = expected["pairs"]
+    ids = engine.target_ids([pair["target"] for pair in pairs])
+    assert ids == [pair["target_ids"] for pair in pairs]
+    scored = engine.score([pair["source"] for pair in pairs], [[x] for x in ids], attention=True)
+    for (ours,), pair in zip(scored, pairs, strict=True):
+        np.testing.assert_allclose(ours.token_log_probs, pair["token_log_probs"], atol=1e-4, rtol=0)
+    attention = expected["attention"]
+    ours = scored[attention["pair"]][0].attention
+    np.testing.assert_allclose(ours, attention["values"], atol=1e-4, rtol=0)
+
+
+def test_encoder_context(case):
+    model, engine, expected = case
+    source = engine.graph.source_tokens(tf.constant([pair["source"] for pair in expected["pairs"]]))
+    annotations, _ = model.annotate(source.ids, source.lengths, Run.reading(model))
+    row, values = expected["encoder_context"]["pair"], expected["encoder_context"]["values"]
+    np.testing.assert_allclose(annotations[: len(values), row], values, atol=1e-4, rtol=0)
+
+
+def test_beam_search(case):
+    _, engine, expected = case
+    groups = {}
+    for entry in expected["beam_search"]:
+        groups.setdefault((entry["beam_size"], entry["maxlen"]), []).append(entry)
+    for (size, most), entries in groups.items():
+        config = SearchConfig(
+            beam_size=size, n_best=size, length_penalty=0, min_length=0, max_length=most
+        )
+        found = engine.search([entry["source"] for entry in entries], config)
+        for ours, entry in zip(found, entries, strict=True):
+            theirs = entry["hypotheses"]
+            assert [h.ids for h in ours] == [h["ids"] for h in theirs]
+            assert [h.finished for h in ours] == [h["ids"][-1] == 0 for h in theirs]
+            assert [-h.log_prob for h in ours] == pytest.approx(
+                [h["cost"] for h in theirs], abs=1e-4
+            )
+
+
+def test_parameter_count_and_gradient_norms(case):
+    model, _, expected = case
+    if expected["case"] == "wmt17-weightnorm":
+        pytest.skip("weight normalisation is folded into the matrices")
+    assert model.count_params() == expected["parameter_count"]
+    pairs, weights = expected["pairs"], model.named_weights()
+    batch = make_batch([p["source_ids"] for p in pairs], [p["target_ids"] for p in pairs])
+    values = {name: weight.value.value() for name, weight in weights.items() if weight.trainable}
+    found = gradients(model, PLAIN, values, batch)
+    assert float(found.loss) / len(pairs) == pytest.approx(expected["mean_cost"], abs=1e-4)
+
+    norms = {}
+    for name, weight in weights.items():
+        gradient = np.asarray(found.by_name.get(name, np.zeros(weight.shape))) / len(pairs)
+        parts = pieces(name, tuple(weight.shape), model.config)
+        cuts = [parts[0].shape[-1]][: len(parts) - 1]
+        for piece, part in zip(parts, np.split(gradient, cuts, axis=-1), strict=True):
+            norms[piece.name] = np.linalg.norm(part)
+    assert norms.keys() == expected["gradient_norms"].keys()
+    for name, norm in expected["gradient_norms"].items():
+        np.testing.assert_allclose(norms[name], norm, rtol=1e-3, atol=1e-5, err_msg=name)

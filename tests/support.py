@@ -1,0 +1,67 @@
+"""Helpers that several test files use."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_deepnmt.config import ModelConfig
+from keras_deepnmt.data.batch import Batch
+from keras_deepnmt.model.model import TranslationModel
+from keras_deepnmt.storage.description import Description
+from keras_deepnmt.storage.folder import StoredModel
+from keras_deepnmt.text.dictionary import DictionaryVocabulary
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+REFERENCE = SHARED / "reference"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data in ../shared")
+COMMAND = [sys.executable, "-m", "keras_deepnmt"]
+
+
+def randomise(model, seed=0):
+    """Gives every weight, biases and norms too, a value that matters."""
+    generator = np.random.default_rng(seed)
+    model.assign(
+        {
+            name: generator.normal(name.endswith("gamma"), 0.5, weight.shape).astype(np.float32)
+            for name, weight in model.named_weights().items()
+        }
+    )
+    return model
+
+
+def random_model(config, source_size=11, target_size=11, seed=0):
+    return randomise(TranslationModel(config, source_size, target_size), seed)
+
+
+def word_model(words=("a", "b", "c"), seed=0, **options):
+    """A random model over a few words, whose ids start at 2."""
+    vocabulary = DictionaryVocabulary([None, None, *words])
+    config = ModelConfig(**{"embedding_size": 4, "state_size": 5, **options})
+    description = Description(config, vocabulary, vocabulary)
+    return StoredModel(description, randomise(description.build(), seed))
+
+
+def padded(rows):
+    longest = max(map(len, rows))
+    ids = [[*row, *[0] * (longest - len(row))] for row in rows]
+    return tf.constant(ids, tf.int32), tf.constant([len(row) for row in rows])
+
+
+def make_batch(sources, targets):
+    return Batch(*padded(sources), *padded(targets), tf.range(len(sources)) * 7919)
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return path
+
+
+def run_process(*words, **options):
+    """Runs `deepnmt` as a process of its own."""
+    command = [*COMMAND, *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
