@@ -5,6 +5,7 @@ with few cores it is faster to give each core a stream of its own: its own sente
 to end on one thread. The command asks for that by limiting TensorFlow to one thread per operation.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -24,6 +25,13 @@ def streams() -> int:
     return max(1, cores() // per_operation)
 
 
+def on_one_thread() -> contextlib.AbstractContextManager[None]:
+    """Where streams are in use, a function called inside runs on the caller's thread alone."""
+    if streams() == 1:
+        return contextlib.nullcontext()
+    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
+
+
 def as_stream(function: Callable[..., Any], signature: Any = None) -> Callable[..., Any]:
     """Like `tf.function`; where streams are in use, each call stays on one thread."""
     options = {"input_signature": signature, "autograph": False}
@@ -33,7 +41,7 @@ def as_stream(function: Callable[..., Any], signature: Any = None) -> Callable[.
     traced = tf.function(function, experimental_attributes={"_noinline": True}, **options)
 
     def call(*arguments: Any) -> Any:
-        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+        with on_one_thread():
             return traced(*arguments)
 
     return call

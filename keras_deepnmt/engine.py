@@ -102,14 +102,14 @@ class Engine:
         budget = config.batch_size * _BYTES_PER_SENTENCE
         return _in_batches(run, list(_batches(sizes, config.batch_size, budget)))
 
-    def target_ids(self, lines: Sequence[str], first_line: int = 1) -> list[list[int]]:
-        """Tokenises raw targets, and adds end-of-sentence."""
-        result = []
+    def target_ids(self, lines: Sequence[str], numbers: Sequence[int] = ()) -> list[list[int]]:
+        """Tokenises raw targets, and adds end-of-sentence. `numbers` are the lines' in warnings."""
+        result, numbers = [], numbers or range(1, len(lines) + 1)
         for start in range(0, len(lines), 1024):
             text = tf.constant(_encoded(lines[start : start + 1024]), tf.string)
             ids, lengths, truncated = (x.numpy() for x in self.graph.target_tokens(text))
             _warn_truncated(
-                range(len(ids)), truncated, first_line + start, "target", MAX_TARGET_TOKENS
+                numbers[start : start + 1024], truncated, 0, "target", MAX_TARGET_TOKENS
             )
             result += [row[:length].tolist() for row, length in zip(ids, lengths, strict=True)]
         return result
@@ -126,7 +126,9 @@ class Engine:
 
         def run(rows: list[int]) -> list[list[Scored]]:
             flat = [ids for row in rows for ids in targets[row]]
-            padded = np.zeros((len(flat), max(map(len, flat), default=0)), np.int32)
+            if not flat:
+                return [[] for _ in rows]
+            padded = np.zeros((len(flat), max(map(len, flat))), np.int32)
             for place, ids in zip(padded, flat, strict=True):
                 place[: len(ids)] = ids
             owners = [index for index, row in enumerate(rows) for _ in targets[row]]
@@ -156,6 +158,23 @@ class Engine:
             for source, group in zip(sources, targets, strict=True)
         ]
         return _in_batches(run, list(_batches(sizes, _SCORED_TOKENS, _SCORED_TOKENS)))
+
+    def score_texts(
+        self, lines: Sequence[str], targets: Sequence[Sequence[str]], first_line: int = 1
+    ) -> list[list[list[float]]]:
+        """Returns the token log-probabilities of several raw targets for each line.
+
+        Targets of one line with the same ids are scored once, so they tie exactly.
+        """
+        numbers = [number for number, group in enumerate(targets, first_line) for _ in group]
+        flat = iter(self.target_ids([text for group in targets for text in group], numbers))
+        ids = [[tuple(next(flat)) for _ in group] for group in targets]
+        distinct = [list(dict.fromkeys(group)) for group in ids]
+        scored = self.score(lines, distinct, first_line)
+        return [
+            [results[known.index(each)].token_log_probs for each in group]
+            for group, known, results in zip(ids, distinct, scored, strict=True)
+        ]
 
     def align(
         self, lines: Sequence[str], found: Sequence[Sequence[Hypothesis]], join: bool = True

@@ -56,7 +56,7 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def staging_folder(beside: Path) -> Iterator[Path]:
-    """Yields a hidden folder next to `beside`, and removes it afterwards unless it was published."""
+    """Yields a hidden folder next to `beside`, and then removes it unless it was published."""
     partial = _partial_name(beside)
     partial.mkdir(parents=True)
     try:

@@ -10,6 +10,22 @@ from keras_deepnmt.options import assign, declared_options
 from keras_deepnmt.text.reader import read_text
 
 ALIASES = {"wmt17": ("deep_transition", "paper")}
+# The paper's four comparisons. Each starts with the baseline.
+GROUPS = {
+    "encoders": ("shallow", "enc_alternating", "enc_biunidirectional", "enc_deep_transition"),
+    "decoders": ("shallow", "dec_gru", "dec_rgru", "dec_cgru", "dec_crgru", "dec_deep_transition"),
+    "depth_4": (
+        "shallow",
+        "alternating_gru",
+        "biunidirectional_rgru",
+        "alternating_rgru",
+        "alternating_cgru",
+        "alternating_crgru",
+        "deep_transition",
+        "bideep",
+    ),
+    "depth_8": ("shallow", "alternating_rgru_large", "bideep_large"),
+}
 _INSTALLED = Path(__file__).parent / "flags"
 FOLDER = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parent.parent / "flags"
 

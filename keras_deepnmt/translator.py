@@ -67,9 +67,8 @@ class Translator:
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns the natural log-probability of each target, end-of-sentence included."""
         lines = _strings(sources, "sources")
-        ids = self._engine.target_ids(_strings(targets, "targets", len(lines)))
-        scored = self._engine.score(lines, [[each] for each in ids])
-        return [sum(each.token_log_probs) for (each,) in scored]
+        groups = [[target] for target in _strings(targets, "targets", len(lines))]
+        return [sum(log_probs) for (log_probs,) in self._engine.score_texts(lines, groups)]
 
 
 def _strings(values: Iterable[str], name: str, count: int | None = None) -> list[str]:

@@ -1,10 +1,15 @@
+import itertools
+import subprocess
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from keras_deepnmt.cli.main import run
 from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.data import grammar
 
-# The tests run as the command does. The processes that they start cover the library's defaults.
-start_tensorflow()
+start_tensorflow()  # The tests run TensorFlow as the command does.
 
 settings.register_profile(
     "seeded",
@@ -25,3 +30,62 @@ def eager():
     tf.config.run_functions_eagerly(True)
     yield
     tf.config.run_functions_eagerly(False)
+
+
+@pytest.fixture
+def deepnmt(capsys):
+    """Runs a command line in this process, and checks its exit status."""
+
+    def call(*words, status=0):
+        capsys.readouterr()
+        code = run([str(word) for word in words])
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return SimpleNamespace(out=out, err=err, lines=out.split("\n")[:-1])
+
+    return call
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes, none of which outlives the test."""
+    started = []
+
+    def start(command, **options):
+        started.append(subprocess.Popen([str(word) for word in command], text=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """Short synthetic pairs, under a path with a space and an accent."""
+    from support import write_lines
+
+    folder = tmp_path_factory.mktemp("corpus") / "café data"
+    folder.mkdir()
+    short = (s for s in grammar.sentences(seed=3) if len(s.english) < 32)
+    pairs = list(itertools.islice(short, 110))
+    files = {
+        f"{split}_{side}": write_lines(folder / f"{split}.{side}", [pair[n] for pair in part])
+        for split, part in (("train", pairs[:100]), ("valid", pairs[100:]))
+        for n, side in enumerate(("source", "target"))
+    }
+    train = {name: path for name, path in files.items() if name.startswith("train")}
+    return SimpleNamespace(files=files, train=train, lines=[pair.english for pair in pairs[100:]])
+
+
+@pytest.fixture(scope="session")
+def trained(corpus, tmp_path_factory):
+    """A model folder after a short run with validation. Tests must not change it."""
+    import keras_deepnmt
+    from support import TINY
+
+    folder = tmp_path_factory.mktemp("trained") / "modèle 1"
+    options = {"max_steps": 120, "valid_steps": 60, "checkpoint_steps": 40, "learning_rate": 0.02}
+    keras_deepnmt.train(folder, **{**TINY, **corpus.files, **options})
+    return folder

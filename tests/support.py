@@ -1,7 +1,10 @@
 """Helpers that several test files use."""
 
+import json
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -65,3 +68,48 @@ def run_process(*words, **options):
     """Runs `deepnmt` as a process of its own."""
     command = [*COMMAND, *map(str, words)]
     return subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+
+
+TINY = {
+    "embedding_size": 12,
+    "state_size": 16,
+    "vocab_size": 330,
+    "batch_size": 16,
+    "learning_rate": 0.01,
+    "dropout_source": 0.1,
+    "dropout_target": 0.1,
+    "log_steps": 2,
+}
+
+
+def as_words(options):
+    return [f"--{name}={value}" for name, value in options.items()]
+
+
+def read_checkpoint(path):
+    """Returns a checkpoint's arrays and its record."""
+    with np.load(path) as file:
+        arrays = {name: file[name] for name in file.files}
+    return arrays, json.loads(arrays.pop("record.json"))
+
+
+def assert_same_arrays(ours, theirs, atol=1e-5):
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_allclose(ours[name], theirs[name], atol=atol, rtol=1e-4, err_msg=name)
+
+
+def wait_for(condition, *processes, seconds=300):
+    """Waits until `condition()` holds; fails if time runs out or one of `processes` ends first."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        assert all(process.poll() is None for process in processes), "the process ended"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

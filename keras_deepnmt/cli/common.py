@@ -50,14 +50,14 @@ def load_engine(flags: ModelFlags, values: Mapping[str, Any]) -> tuple["Engine",
     return Engine(members), updated(defaults, changes)
 
 
-def preprocessor(flags: TextFlags, engine: "Engine") -> Callable[[str], str]:
+def preprocessor(flags: TextFlags, *engines: "Engine") -> Callable[[str], str]:
     """Returns what must be done to a line before the model reads it."""
     from keras_deepnmt.text.dictionary import DictionaryVocabulary
     from keras_deepnmt.text.segmenter import segmenter
 
     if not flags.bpe_codes:
         return str
-    if not isinstance(engine.graph.source, DictionaryVocabulary):
+    if not all(isinstance(engine.graph.source, DictionaryVocabulary) for engine in engines):
         raise InputError("--bpe_codes is for imported models; this one segments raw text itself.")
     return segmenter(flags.bpe_codes)
 

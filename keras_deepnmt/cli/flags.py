@@ -93,6 +93,8 @@ def default_text(option: Option) -> str:
         return "none; required"
     if option.default in (None, ()):
         return ""
+    if option.is_list:
+        return ",".join(map(str, option.default))
     return str(option.default).lower() if option.kind is bool else str(option.default)
 
 

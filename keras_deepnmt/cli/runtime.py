@@ -1,4 +1,4 @@
-"""Sets up the process for TensorFlow. Only the command does this; importing the library never does."""
+"""Sets up the process for TensorFlow. The command does this; importing the library never does."""
 
 import contextlib
 import ctypes

@@ -41,13 +41,15 @@ def run(values: Mapping[str, Any]) -> None:
     with output_stream(flags.output) as output:
         while window := list(itertools.islice(pairs, _WINDOW)):
             sources, targets = zip(*window, strict=True)
+            numbers = range(done + 1, done + 1 + len(window))
             if flags.target_format == "ids":
                 size = engine.graph.target.size
                 ids = [
-                    _ids(line, size, flags.target, n) for n, line in enumerate(targets, done + 1)
+                    _ids(line, size, flags.target, n)
+                    for n, line in zip(numbers, targets, strict=True)
                 ]
             else:
-                ids = engine.target_ids([prepare(line) for line in targets], done + 1)
+                ids = engine.target_ids([prepare(line) for line in targets], numbers)
             lines = [prepare(line) for line in sources]
             for (scored,) in engine.score(lines, [[each] for each in ids], done + 1):
                 total = sum(scored.token_log_probs, 0.0)

@@ -51,12 +51,8 @@ OPTIONS = (Flags, SearchConfig)
 def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
     if flags.format == "text" and values.get("n_best", 1) > 1:
-        raise InputError(
-            "--n_best needs --format=nbest or --format=jsonl; text has one line per line."
-        )
+        raise InputError("--n_best needs --format=nbest or --format=jsonl.")
     engine, config = load_engine(flags, values)
-    if flags.format == "text" and not config.sample:
-        config = dataclasses.replace(config, beam_size=config.width, n_best=1)
     prepare = preprocessor(flags, engine)
     if flags.attention_plot:
         from keras_deepnmt.evaluation import plots

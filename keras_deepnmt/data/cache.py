@@ -40,7 +40,7 @@ class EncodedCorpus:
         pairs: how many were kept.
         tokens: how many ids those have.
         dropped: how many were not kept, by reason.
-        digest: identifies the text, however its files were saved and whatever was dropped for length.
+        digest: identifies the text, however it was saved and whatever was dropped for length.
     """
 
     folder: Path
@@ -91,7 +91,7 @@ def cache_key(text: ParallelText, source: Vocabulary, target: Vocabulary, max_le
 def encode_corpus(
     text: ParallelText, source: Vocabulary, target: Vocabulary, max_length: int, folder: Path
 ) -> EncodedCorpus:
-    """Encodes `text` into `folder`, less the pairs with a blank side or more than `max_length` ids."""
+    """Encodes `text` into `folder`, less pairs with a blank side or over `max_length` ids."""
     with (
         atomic_folder(folder) as partial,
         open(partial / "index", "wb") as index,

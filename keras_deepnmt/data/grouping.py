@@ -31,7 +31,7 @@ class Grouping:
         return [*(length for length in steps if length < longest), longest]
 
     def batches(self, lengths: np.ndarray, generator: np.random.Generator) -> list[np.ndarray]:
-        """Returns the rows of each batch, in random order. `lengths` is [pairs, 2], with the ends."""
+        """Returns the rows of each batch, in random order. `lengths` is [pairs, 2]."""
         source, target = lengths.T
         # Source lengths rise and fall in turn, so that no batch joins the longest and the shortest.
         keys = [generator.random(len(lengths)), np.where(target % 2, -source, source), target]

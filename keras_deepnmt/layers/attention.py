@@ -71,7 +71,7 @@ def _annotations_gradient(weights: tf.Tensor, d_context: tf.Tensor) -> tf.Tensor
 
 
 class Attend(Operation):
-    """(N(qQ), keys, annotations, penalty, v, mask) → (c, α). The gradient is for one row a sentence."""
+    """(N(qQ), keys, annotations, penalty, v, mask) → (c, α). `backward` takes no beam."""
 
     deferred = MappingProxyType({2: _annotations_gradient})
 

@@ -1,11 +1,31 @@
 """The base of our layers: weights have names that we choose, and stored models rely on."""
 
+import contextlib
+import contextvars
+import dataclasses
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import keras
 
 P = TypeVar("P", bound="Part")
+_PLANNING = contextvars.ContextVar("planning", default=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Planned:
+    name: str
+    shape: tuple[int, ...]
+
+
+@contextlib.contextmanager
+def planning() -> Iterator[None]:
+    """Layers built inside have only the names and shapes of their weights, and take no memory."""
+    token = _PLANNING.set(True)
+    try:
+        yield
+    finally:
+        _PLANNING.reset(token)
 
 
 class Part(keras.layers.Layer):
@@ -14,6 +34,11 @@ class Part(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.parts: list[Part] = []
+
+    def add_weight(self, *args: Any, **options: Any) -> Any:
+        if _PLANNING.get():
+            return _Planned(options["name"], options["shape"])
+        return super().add_weight(*args, **options)
 
     def add(self, part: P, input_size: int) -> P:
         """Builds `part` for inputs that are `input_size` wide, and adopts it."""
@@ -34,5 +59,5 @@ class Part(keras.layers.Layer):
             path + value.name: value
             for path, part in self.named_parts()
             for value in vars(part).values()
-            if isinstance(value, keras.Variable)
+            if isinstance(value, keras.Variable | _Planned)
         }

@@ -42,7 +42,7 @@ class StepTape:
         return [tensor for tensor in tensors if id(tensor) in inputs]
 
     def deferred(self) -> dict[int, Callable[..., tf.Tensor]]:
-        """Returns, by `id`, the inputs whose gradient comes as two factors, and how to join those."""
+        """Returns, by `id`, the inputs whose gradient comes as two factors, and their product."""
         return {
             id(entry.inputs[index]): total
             for entry in self._entries

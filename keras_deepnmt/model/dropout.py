@@ -30,6 +30,9 @@ class WordDropout(NamedTuple):
     target: tf.Tensor | None = None
 
 
+ALL_WORDS = WordDropout()
+
+
 def feature_masks(model: Part, config: TrainingConfig, keys: tf.Tensor) -> dict[int, tf.Tensor]:
     """Returns a mask, [batch, width], for the left operand of each product, by its layer's `id`."""
     sites: dict[float, list[tuple[Part, int]]] = {}

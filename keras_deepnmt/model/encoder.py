@@ -44,7 +44,7 @@ class Encoder(Part):
         ]
 
     def apply(self, embedded: tf.Tensor, mask: tf.Tensor, run: Run) -> tf.Tensor:
-        """Maps [source, batch, embedding], masked by [source, batch], to [source, batch, 2 * state]."""
+        """Maps [source, batch, embedding] and its mask to [source, batch, 2 * state]."""
         batch = tf.shape(embedded)[1]
         backward_mask = tf.expand_dims(tf.cast(mask, embedded.dtype), -1)
 

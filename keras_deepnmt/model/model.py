@@ -12,7 +12,7 @@ from keras_deepnmt.layers.part import Part
 from keras_deepnmt.layers.run import Run
 from keras_deepnmt.layers.time_loop import scan
 from keras_deepnmt.model.decoder import Decoder
-from keras_deepnmt.model.dropout import WordDropout
+from keras_deepnmt.model.dropout import ALL_WORDS, WordDropout
 from keras_deepnmt.model.embedding import NO_TOKEN, Embedding
 from keras_deepnmt.model.encoder import Encoder
 from keras_deepnmt.model.readout import OutputLayer, Readout
@@ -77,7 +77,7 @@ class TranslationModel(Part):
         return self.encoder.apply(embedded, mask, run), mask
 
     def encode(
-        self, ids: tf.Tensor, lengths: tf.Tensor, run: Run, words: WordDropout = WordDropout()
+        self, ids: tf.Tensor, lengths: tf.Tensor, run: Run, words: WordDropout = ALL_WORDS
     ) -> Encoded:
         """Does all the work that depends on the source alone."""
         annotations, mask = self.annotate(ids, lengths, run, words.source)
@@ -87,7 +87,7 @@ class TranslationModel(Part):
         )
 
     def force(
-        self, encoded: Encoded, targets: tf.Tensor, run: Run, words: WordDropout = WordDropout()
+        self, encoded: Encoded, targets: tf.Tensor, run: Run, words: WordDropout = ALL_WORDS
     ) -> Forced:
         """Runs the decoder along `targets`, one level at a time."""
         previous = tf.pad(tf.transpose(targets)[:-1], [[1, 0], [0, 0]], constant_values=NO_TOKEN)

@@ -36,8 +36,8 @@ class Description:
     def __post_init__(self) -> None:
         if self.config.shares_embeddings and self.source.size != self.target.size:
             raise InputError(
-                f"--tie_embeddings={self.config.tie_embeddings} needs one vocabulary, but the source"
-                f" has {self.source.size} tokens and the target {self.target.size}."
+                f"--tie_embeddings={self.config.tie_embeddings} needs one vocabulary, but the"
+                f" source has {self.source.size} tokens and the target {self.target.size}."
             )
 
     def build(self, seed: int | None = None) -> TranslationModel:

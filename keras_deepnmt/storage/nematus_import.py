@@ -19,7 +19,10 @@ _NOT_WEIGHTS = ("adam_", "adadelta_", "rmsprop_", "history_errs", "uidx", "zippe
 
 
 def read_nematus(
-    path: PathLike, source_vocab: PathLike | None = None, target_vocab: PathLike | None = None
+    path: PathLike,
+    source_vocab: PathLike | None = None,
+    target_vocab: PathLike | None = None,
+    right_to_left: bool = False,
 ) -> tuple[Description, dict[str, np.ndarray]]:
     """Returns the model in `path`, whose options are in `path`.json."""
     path = Path(path)
@@ -28,7 +31,7 @@ def read_nematus(
         options = read_json(options_path, limit=2**22)
         try:
             _check(options)
-            config = model_config(options)
+            config = model_config(options | {"right_to_left": True} if right_to_left else options)
         except InputError as error:
             raise InputError(f"Cannot import {options_path}: {error}") from None
         source, target = (
@@ -75,7 +78,7 @@ def _check(options: Any) -> None:
     version = options.get("model_version", 0)
     if options.get("use_dropout") and not (isinstance(version, int | float) and version >= 0.1):
         raise InputError(
-            "it has use_dropout with a model_version below 0.1, and unscaled dropout is not supported."
+            "unscaled dropout (use_dropout with model_version below 0.1) is not supported."
         )
 
 

@@ -68,6 +68,7 @@ class SentencePieceVocabulary(Vocabulary):
 
 def learn(sentences: Sequence[str], size: int, algorithm: str) -> SentencePieceVocabulary:
     """Learns at most `size` pieces from normalised sentences. Bytes cover all that is left out."""
+    sentencepiece.set_min_log_level(2)
     model = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(

@@ -89,8 +89,8 @@ class Loop:
             self._bad_in_a_row += 1
             if self._bad_in_a_row >= self.config.max_bad_steps:
                 raise InputError(
-                    f"Stopped after {self._bad_in_a_row} non-finite updates in a row; the checkpoints"
-                    " from before them are intact. Try a lower --learning_rate."
+                    f"Stopped after {self._bad_in_a_row} non-finite updates in a row; the"
+                    " checkpoints from before them are intact. Try a lower --learning_rate."
                 )
         tokens, loss = meter.tokens - tokens, meter.loss - loss
         if since is not None:

@@ -53,7 +53,7 @@ class Optimizer:
     def apply(
         self, gradients: Mapping[str, tf.Tensor], scale: tf.Tensor, rate: tf.Tensor, good: tf.Tensor
     ) -> None:
-        """Updates this replica's copy with `scale` times `gradients`, or changes nothing unless `good`.
+        """Updates this replica's copy with `scale` times `gradients`, if they are `good`.
 
         A skipped update has its coefficients set so that it does nothing. A branch would make a
         GPU wait for the host. Every replica applies the same update, so they stay equal.

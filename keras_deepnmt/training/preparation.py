@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
-    """What training starts from. `initial` is the model of `--init_from`, until a checkpoint exists."""
+    """What training starts from. `initial` is `--init_from`'s, until a checkpoint exists."""
 
     description: Description
     corpora: list[cache.EncodedCorpus]
@@ -174,9 +174,7 @@ def _check_inherited(
     learnt = resuming and not config.source_vocab and not stored.origin.get("init_from")
     for name, value in stored.origin["vocabulary"].items() if learnt else ():
         if given.get(name, value) != value:
-            raise InputError(
-                f"{refusal} with another vocabulary: --{name} was {value}, now {given[name]}."
-            )
+            raise InputError(f"{refusal} with new pieces: --{name} was {value}, now {given[name]}.")
 
 
 def _encoded(

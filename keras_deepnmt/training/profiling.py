@@ -8,7 +8,7 @@ import tensorflow as tf
 
 
 class Profiler:
-    """Traces updates FIRST to LAST, or the N that follow the first after `start`, which warms up."""
+    """Traces updates FIRST to LAST, or N from the second after `start`: the first warms up."""
 
     def __init__(self, logs: Path, steps: Sequence[int], start: int) -> None:
         self._logs, self._running = logs, False

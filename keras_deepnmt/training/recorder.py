@@ -67,7 +67,7 @@ class Recorder(contextlib.AbstractContextManager["Recorder"]):
         self._summaries.scalars(self._progress.step, scalars)
 
     def validate(self, scheduled: bool) -> None:
-        """Validates, and keeps the weights if they are the best. Only `scheduled` ones try patience."""
+        """Validates, and keeps the best weights. Patience counts only `scheduled` validations."""
         progress, weights = self._progress, self._optimizer.best_estimate()
         if not self._validator or any(
             v["step"] == progress.step for v in progress.validations[-1:]
@@ -87,7 +87,8 @@ class Recorder(contextlib.AbstractContextManager["Recorder"]):
         self._summaries.scalars(progress.step, {f"valid/{n}": v for n, v in metrics.items()})
         self._summaries.samples(progress.step, samples)
         log.info(
-            "Step %d: validation BLEU %.2f, chrF %.2f, cross-entropy %.3f per token and %.2f per sentence%s",
+            "Step %d: validation BLEU %.2f, chrF %.2f,"
+            " cross-entropy %.3f per token and %.2f per sentence%s",
             progress.step,
             metrics["bleu"],
             metrics["chrf"],

@@ -1,8 +1,10 @@
 """What TensorBoard shows of a run."""
 
+import contextlib
 import dataclasses
+import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import tensorflow as tf
@@ -10,6 +12,8 @@ from tensorboard.plugins.hparams import api as hparams
 
 from keras_deepnmt.options import Options
 from keras_deepnmt.training.validation import Sample
+
+log = logging.getLogger(__name__)
 
 LOGS = "tensorboard"
 _HEADLINE = (
@@ -27,42 +31,57 @@ class Summaries:
     def __init__(self, folder: Path, step: int, options: Iterable[Options]) -> None:
         logs = folder / LOGS
         _forget_after(logs, step)
-        self._writer = tf.summary.create_file_writer(str(logs))
+        self._writer, self._warned = tf.summary.create_noop_writer(), False
         values = {
             name: value if isinstance(value, int | float) else _as_text(value)
             for group in options
             for name, value in dataclasses.asdict(group).items()
         }
-        with self._writer.as_default():
+        with self._tolerant():
+            self._writer = tf.summary.create_file_writer(str(logs))
+        with self._writing(0):
             metrics = [hparams.Metric(tag) for tag in _HEADLINE]
             hparams.hparams_config([hparams.HParam(name) for name in values], metrics)
-            hparams.hparams(values, trial_id=folder.resolve().name)
+            hparams.hparams(values, trial_id=str(folder))
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
         """Adds a point to each named curve."""
-        with self._writer.as_default(step):
+        with self._writing(step):
             for tag, value in values.items():
                 tf.summary.scalar(tag, value)
-        self._writer.flush()
 
     def samples(self, step: int, samples: Sequence[Sample]) -> None:
         """Shows translations and their attention."""
         from keras_deepnmt.evaluation import plots  # Matplotlib takes a second to import.
 
         rows = [["**source**", "**translation**", "**reference**"]]
-        rows += [
-            [_literal(text) for text in (s.source, s.translation, s.reference)] for s in samples
-        ]
-        with self._writer.as_default(step):
+        rows += [[_literal(t) for t in (s.source, s.translation, s.reference)] for s in samples]
+        with self._writing(step):
             tf.summary.text("translations", rows)
             for number, sample in enumerate(samples, 1):
                 figure = plots.attention_figure(*sample.alignment[:3])
                 tf.summary.image(f"attention/sentence_{number}", plots.pixels(figure)[None])
-        self._writer.flush()
 
     def close(self) -> None:
         """Finishes the event file."""
-        self._writer.close()
+        with self._tolerant():
+            self._writer.close()
+
+    @contextlib.contextmanager
+    def _writing(self, step: int) -> Iterator[None]:
+        with self._tolerant(), self._writer.as_default(step):
+            yield
+            self._writer.flush()
+
+    @contextlib.contextmanager
+    def _tolerant(self) -> Iterator[None]:
+        """Curves that cannot be written, as on a full disk, are no reason to stop training."""
+        try:
+            yield
+        except tf.errors.OpError as error:
+            if not self._warned:
+                log.warning("Cannot write TensorBoard's events: %s", error.message.splitlines()[0])
+            self._warned = True
 
 
 def _as_text(value: object) -> str:

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import REFERENCE, make_batch, needs_shared
 
 from keras_deepnmt.config import SearchConfig, TrainingConfig
 from keras_deepnmt.engine import Engine
@@ -14,6 +13,7 @@ from keras_deepnmt.storage.folder import StoredModel
 from keras_deepnmt.storage.nematus_import import read_nematus
 from keras_deepnmt.storage.nematus_names import pieces
 from keras_deepnmt.training.gradients import gradients
+from support import REFERENCE, make_batch, needs_shared
 
 pytestmark = [needs_shared, pytest.mark.usefixtures("eager")]
 CASES = sorted({path.parent.name for path in REFERENCE.glob("*/model.npz")} - {"source-factors"})

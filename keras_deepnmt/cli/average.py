@@ -1,0 +1,37 @@
+"""Average the weights of checkpoints into a new model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from keras_deepnmt.cli.common import flag_group
+from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.options import REQUIRED, Options, option, pick
+
+
+@flag_group
+class Flags(Options):
+    model: tuple[str, ...] = option(
+        REQUIRED, "The checkpoints or models to average; with --last, one model folder."
+    )
+    last: int | None = option(
+        None, "Average this many of the folder's newest checkpoints.", minimum=1
+    )
+    model_dir: str = option(REQUIRED, "The new model folder.")
+
+
+OPTIONS = (Flags,)
+
+
+def run(values: Mapping[str, Any]) -> None:
+    flags = pick(Flags, values)
+    if (len(flags.model) == 1) != bool(flags.last):
+        raise InputError("Give several checkpoints as --model, or one model folder and --last.")
+    start_tensorflow()
+    from keras_deepnmt.storage.averaging import average, newest_checkpoints
+
+    average(
+        newest_checkpoints(flags.model[0], flags.last) if flags.last else flags.model,
+        flags.model_dir,
+    )
+    print(flags.model_dir)

@@ -1,0 +1,111 @@
+"""Measure how often a model prefers the reference to a translation with one error."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from keras_deepnmt.cli.common import TextFlags, flag_group, output_stream, preprocessor
+from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.evaluation.contrastive_set import read_contrastive
+from keras_deepnmt.options import REQUIRED, option, pick
+
+if TYPE_CHECKING:
+    from keras_deepnmt.evaluation.contrastive import Judged
+
+
+@flag_group
+class Flags(TextFlags):
+    test_set: str = option(REQUIRED, "A test set in LingEval97's JSON format.")
+    compare_with: tuple[str, ...] = option((), "Further models, each measured on its own.")
+    length_penalty: float = option(
+        1.0, "Divide log-probabilities by length to this power.", minimum=0, maximum=10
+    )
+    format: str = option("text", "How the result is printed.", choices=("text", "json"))
+    plot: str | None = option(None, "Draw accuracy against distance into this .png, .svg or .pdf.")
+    failures: str | None = option(
+        None, "List the pairs that --model gets wrong here, as JSON Lines."
+    )
+    scores: str | None = option(None, "Write --model's costs here, for LingEval97's own script.")
+
+
+OPTIONS = (Flags,)
+LEFT_OUT = ("encoding",)
+
+
+def run(values: Mapping[str, Any]) -> None:
+    flags = pick(Flags, values)
+    entries = read_contrastive(flags.test_set)
+    if flags.plot and all(error.distance is None for entry in entries for error in entry.errors):
+        raise InputError(
+            f"--plot draws accuracy against distance, but {flags.test_set} gives none."
+        )
+    start_tensorflow()
+    from keras_deepnmt.engine import Engine
+    from keras_deepnmt.evaluation import contrastive, plots
+    from keras_deepnmt.storage.loading import load_models
+
+    if flags.plot:
+        plots.figure_format(flags.plot)
+    models = {",".join(flags.model): flags.model} | {path: (path,) for path in flags.compare_with}
+    engines = {name: Engine(load_models(paths)[0]) for name, paths in models.items()}
+    prepare = preprocessor(flags, *engines.values())
+    summaries: dict[str, dict[str, Any]] = {}
+    for name, engine in engines.items():
+        scores = contrastive.score_entries(engine, entries, flags.length_penalty, prepare)
+        pairs = list(contrastive.judge(entries, scores))
+        if not summaries:
+            _write_details(flags, scores, pairs)
+        summaries[name] = contrastive.summarise(pairs)
+
+    if flags.plot:
+        places = {label: place for place, label in enumerate(contrastive.DISTANCES)}
+        series = {
+            name: [
+                (places[label], 100 * row["accuracy"])
+                for label, row in summary["by_distance"].items()
+            ]
+            for name, summary in summaries.items()
+        }
+        figure = plots.series_figure(
+            series, "Distance (words)", "Accuracy (%)", contrastive.DISTANCES
+        )
+        plots.save(figure, flags.plot)
+    if flags.format == "json":
+        (_, first), *others = summaries.items()
+        print(json.dumps(first | ({"compared_with": dict(others)} if others else {}), indent=2))
+    else:
+        print(*(_text(name, summary) for name, summary in summaries.items()), sep="\n\n")
+
+
+def _write_details(
+    flags: Flags, scores: Sequence[Sequence[float]], pairs: Sequence["Judged"]
+) -> None:
+    if flags.scores:
+        with output_stream(flags.scores) as stream:
+            stream.writelines(f"{-score!r}\n" for group in scores for score in group)
+    if flags.failures:
+        with output_stream(flags.failures) as stream:
+            for entry, error, reference_score, error_score in (p for p in pairs if not p.correct):
+                failure = {
+                    "origin": entry.origin,
+                    "source": entry.source,
+                    "reference": entry.reference,
+                }
+                failure |= vars(error) | {
+                    "reference_score": reference_score,
+                    "contrastive_score": error_score,
+                }
+                print(json.dumps(failure, ensure_ascii=False), file=stream)
+
+
+def _text(name: str, summary: Mapping[str, Any]) -> str:
+    rows = [("total", summary)]
+    for kind in ("type", "distance", "frequency"):
+        rows += [(f"{kind} {label}", row) for label, row in summary[f"by_{kind}"].items()]
+    width = max(len(label) for label, _ in rows)
+    lines = [
+        f"  {label:{width}}  {r['accuracy']:7.2%}  {r['correct']} of {r['total']}"
+        for label, r in rows
+    ]
+    return "\n".join([name, *lines])

@@ -1,0 +1,26 @@
+"""Train, evaluate and export a tiny model on a synthetic corpus, with no network."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from keras_deepnmt.cli.common import flag_group
+from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.options import Options, option, pick
+
+
+@flag_group
+class Flags(Options):
+    model_dir: str = option("demo-model", "Where the corpus, the model and the export go.")
+    max_steps: int | None = option(None, "Updates to take, in place of the recipe's.", minimum=1)
+
+
+OPTIONS = (Flags,)
+
+
+def run(values: Mapping[str, Any]) -> None:
+    flags = pick(Flags, values)
+    start_tensorflow()
+    from keras_deepnmt.studies.demo import run_demo
+
+    run_demo(Path(flags.model_dir), {"max_steps": flags.max_steps} if flags.max_steps else {})

@@ -1,0 +1,28 @@
+"""Fetch a public corpus, and verify its checksums."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from keras_deepnmt.cli.common import flag_group
+from keras_deepnmt.data.download import CORPORA, download
+from keras_deepnmt.options import REQUIRED, Options, option, pick
+
+log = logging.getLogger(__name__)
+
+
+@flag_group
+class Flags(Options):
+    corpus: str = option(REQUIRED, "Which corpus.", choices=tuple(CORPORA))
+    output_dir: str | None = option(None, "Where its files go; by default data/CORPUS.")
+    base_url: str | None = option(None, "A mirror of the folder that holds the gzip files.")
+
+
+OPTIONS = (Flags,)
+
+
+def run(values: Mapping[str, Any]) -> None:
+    flags = pick(Flags, values)
+    corpus = CORPORA[flags.corpus]
+    print(*download(corpus, flags.output_dir or f"data/{flags.corpus}", flags.base_url), sep="\n")
+    log.info("%s", corpus.credit)

@@ -1,0 +1,31 @@
+"""Make a model folder from a model of Theano Nematus."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from keras_deepnmt.cli.common import flag_group
+from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.options import REQUIRED, Options, option, pick
+
+
+@flag_group
+class Flags(Options):
+    input: str = option(REQUIRED, "The model.npz, with its options beside it in model.npz.json.")
+    model_dir: str = option(REQUIRED, "The new model folder.")
+    source_vocab: str | None = option(None, "The source dictionary, if not where the options say.")
+    target_vocab: str | None = option(None, "The target dictionary, if not where the options say.")
+    right_to_left: bool = option(False, "The model was trained on reversed targets.")
+
+
+OPTIONS = (Flags,)
+
+
+def run(values: Mapping[str, Any]) -> None:
+    flags = pick(Flags, values)
+    start_tensorflow()
+    from keras_deepnmt.storage.folder import write_model
+    from keras_deepnmt.storage.nematus_import import read_nematus
+
+    model = read_nematus(flags.input, flags.source_vocab, flags.target_vocab, flags.right_to_left)
+    write_model(flags.model_dir, *model)
+    print(flags.model_dir)

@@ -1,0 +1,1 @@
+"""The SavedModel export, and a local server for it."""

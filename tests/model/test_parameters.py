@@ -1,0 +1,52 @@
+import json
+
+import numpy as np
+import pytest
+
+from keras_deepnmt.config import ModelConfig
+from keras_deepnmt.model.model import TranslationModel
+
+# At the paper's size, less the embeddings and the output bias.
+COUNTS = {
+    "shallow": 33_897_985,
+    "deep_transition": 71_757_313,
+    "alternating_gru": 90_659_329,
+    "alternating_rgru": 109_533_697,
+    "alternating_cgru": 137_928_196,
+    "alternating_crgru": 119_016_961,
+    "alternating_rgru_large": 210_381_313,
+    "biunidirectional_rgru": 147_282_433,
+    "bideep": 81_194_497,
+    "bideep_large": 150_547_969,
+    "enc_alternating": 71_738_881,
+    "enc_biunidirectional": 109_487_617,
+    "enc_deep_transition": 52_827_649,
+    "dec_gru": 52_818_433,
+    "dec_rgru": 71_692_801,
+    "dec_cgru": 100_087_300,
+    "dec_crgru": 81_176_065,
+    "dec_deep_transition": 52_827_649,
+    "wmt17": 71_757_313,
+    "bideep,enc_alternating,dec_rgru": 109_533_697,
+    "shallow --enc_depth=2 --enc_recurrence_transition_depth=2": 59_131_393,
+    "shallow --dec_base_recurrence_transition_depth=4": 40_207_873,
+    "bideep --enc_depth=1 --enc_transition_depth=1": 55_961_089,
+}
+
+
+@pytest.mark.parametrize("architecture", COUNTS)
+def test_parameter_counts_at_the_papers_size(deepnmt, architecture):
+    flags = f"--preset=paper,{architecture} --n_words_src=30000 --n_words=20000 --format=json"
+    found = json.loads(deepnmt("info", *flags.split()).out)
+    assert found["parameters"] == COUNTS[architecture] + 512 * 30_000 + 513 * 20_000
+
+
+def test_initial_weights_follow_the_original_and_the_seed():
+    config = ModelConfig(embedding_size=32, state_size=32)
+    first, again, other = (TranslationModel(config, 50, 50, seed).arrays() for seed in (1, 1, 2))
+    name = "decoder/level_1/block_1/state/kernel"
+    for square in np.split(first[name], 3, axis=1):
+        np.testing.assert_allclose(square.T @ square, np.eye(32), atol=1e-5)
+    assert first["readout/state/kernel"].std() == pytest.approx(0.01, rel=0.1)
+    assert np.array_equal(first[name], again[name])
+    assert not np.array_equal(first[name], other[name])

@@ -1,0 +1,73 @@
+import io
+import logging
+
+import pytest
+import sentencepiece
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_deepnmt.errors import InputError
+from keras_deepnmt.text import subwords
+from keras_deepnmt.text.dictionary import DictionaryVocabulary
+from keras_deepnmt.text.normalise import normalise
+from keras_deepnmt.text.vocabulary import clean
+from keras_deepnmt.text.vocabulary_file import read_vocabulary
+
+SENTENCES = ["the videos eos UNK <unk> </s> m²", "eos and more eos", "Grüße aus Köln"] * 5
+WORDS = ["|||", "@@ ", "<unk>", "</s>", "<0x0A>", "UNK", "eos", "m²", "e\u0301", "中", "😀", "\0"]
+TEXT = st.lists(st.sampled_from([*WORDS, *" \t\n\r\f\x85\xa0\u2028\u3000\u200b"])).map("".join)
+
+
+@pytest.fixture(scope="module", params=["bpe", "unigram"])
+def vocabulary(request):
+    return subwords.learn(SENTENCES, 400, request.param)
+
+
+@given(TEXT)
+def test_any_text_survives_the_vocabulary(vocabulary, text):
+    ids = vocabulary.encode(clean(tf.constant([text])))
+    assert vocabulary.decode(ids).numpy()[0].decode() == normalise(text)
+    assert not {0, *vocabulary.forbidden()} & set(ids.flat_values.numpy())
+
+
+def test_search_is_kept_from_the_unknown_piece_and_line_breaks(vocabulary):
+    spelt = set(vocabulary.pieces(tf.constant(vocabulary.forbidden())).numpy())
+    assert {b"<unk>", b"<0x0A>", b"<0x0D>"} <= spelt
+    assert (vocabulary.eos, vocabulary.unknown) == (0, 1)
+    line_separator = tf.ragged.constant([[2 + byte for byte in "a\u2028b".encode()]])
+    assert vocabulary.decode(line_separator).numpy()[0] == b"a b"
+
+
+def test_a_small_corpus_gets_a_smaller_vocabulary_and_a_note(caplog):
+    caplog.set_level(logging.INFO)
+    size = subwords.learn(SENTENCES, 8000, "bpe").size
+    assert size < 8000
+    assert f"has {size} pieces" in caplog.text
+    with pytest.raises(InputError, match=r"--vocab_size=270.*need"):
+        subwords.learn(SENTENCES, 270, "bpe")
+
+
+def test_a_given_model_keeps_its_ids(tmp_path):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(SENTENCES), model_writer=model, vocab_size=36, hard_vocab_limit=False
+    )
+    (tmp_path / "given").write_bytes(model.getvalue())
+    vocabulary = read_vocabulary(tmp_path / "given")
+    assert (vocabulary.unknown, vocabulary.eos, vocabulary.forbidden()) == (0, 2, [0, 1])
+
+
+def test_a_dictionary_reads_eos_as_a_word_and_joins_subwords():
+    vocabulary = DictionaryVocabulary.from_json({"eos": 0, "UNK": 1, "a@@": 2, "b": 3, "far": 9}, 5)
+    ids = vocabulary.encode(tf.constant(["a@@ b eos far a@@"]))
+    assert ids.to_list() == [[2, 3, 1, 1, 2]]
+    assert vocabulary.decode(ids).numpy()[0] == b"ab UNK UNK a"
+    assert vocabulary.decode(ids, join=False).numpy()[0] == b"a@@ b UNK UNK a@@"
+
+
+@pytest.mark.parametrize("content", [b"", b"words\n", b'{"a": -1}', b'{"a": 2, "b": 2}', b"[1, 2]"])
+def test_other_files_are_refused_as_vocabularies(tmp_path, content):
+    (tmp_path / "vocab").write_bytes(content)
+    with pytest.raises(InputError, match="as a vocabulary"):
+        read_vocabulary(tmp_path / "vocab")
