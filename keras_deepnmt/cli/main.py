@@ -91,6 +91,11 @@ def command_options(name: str) -> dict[str, Option]:
     return {n: o for n, o in declared_options(*module.OPTIONS).items() if n not in left_out}
 
 
+def command_summary(name: str) -> str:
+    """Returns what a command does, in one line."""
+    return _module(name).__doc__ or ""
+
+
 def _dispatch(words: Sequence[str]) -> None:
     if not words or words[0] in {*_HELP, "help"}:
         print(_overview())
@@ -101,7 +106,7 @@ def _dispatch(words: Sequence[str]) -> None:
         raise InputError(f"There is no command {words[0]!r}.{hint}")
     elif _HELP.intersection(words):
         name = words[0]
-        print(f"usage: deepnmt {name} [flags]\n\n{_module(name).__doc__}\n")
+        print(f"usage: deepnmt {name} [flags]\n\n{command_summary(name)}\n")
         print(flags.describe(command_options(name)), _SHARED_FLAGS, sep="\n")
     else:
         _module(words[0]).run(flags.parse(words[1:], command_options(words[0]), _is_known))
@@ -117,7 +122,7 @@ def _is_known(flag: str) -> bool:
 
 
 def _overview() -> str:
-    rows = [f"  {name:16}{(_module(name).__doc__ or '').splitlines()[0]}" for name in COMMANDS]
+    rows = [f"  {name:16}{command_summary(name)}" for name in COMMANDS]
     ending = "\n`deepnmt COMMAND --help` lists a command's flags. New here? Try `deepnmt demo`."
     return "\n".join(["usage: deepnmt COMMAND [flags]\n", *rows, ending])
 

@@ -90,7 +90,7 @@ def run(values: Mapping[str, Any]) -> None:
 
 
 def _windows(flags: Flags) -> Iterator[tuple[list[str], list[str] | None]]:
-    """Yields the lines that have arrived, so that a pipe is answered at once, and their prefixes."""
+    """Yields the lines that have arrived, and their prefixes. A pipe is so answered at once."""
     prefixes = (
         read_lines(flags.prefixes, flags.encoding, on_bad_bytes="warn") if flags.prefixes else None
     )

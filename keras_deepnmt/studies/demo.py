@@ -77,11 +77,11 @@ def run_demo(folder: Path, options: Mapping[str, Any]) -> None:
     for source, translation in zip(shown, translations.numpy(), strict=True):
         print(f"  {source}\n  {translation.decode()}\n")
 
-    model = shlex.quote(str(folder))
+    model, agreement = shlex.quote(str(folder)), shlex.quote(str(data / "agreement.json"))
     print(
         "Try next:\n",
         f'echo "The cats that a dog saw slept." | deepnmt translate --model={model}',
-        f"deepnmt contrastive --model={model} --test_set={shlex.quote(str(data / 'agreement.json'))}",
+        f"deepnmt contrastive --model={model} --test_set={agreement}",
         f"deepnmt serve --export_dir={shlex.quote(str(folder / 'export'))}",
         f"tensorboard --logdir={model}",
         "deepnmt download --corpus=multi30k --output_dir=data/multi30k",

@@ -197,7 +197,7 @@ def _check_corpora(
     advice = f"To train on other data, use a new --model_dir with --init_from={folder}."
     if len(before) != len(corpora):
         raise InputError(
-            f"Cannot resume: the run had {len(before)} corpus or corpora, now {len(corpora)}. {advice}"
+            f"Cannot resume: the number of corpora was {len(before)}, now {len(corpora)}. {advice}"
         )
     for old, text, corpus in zip(before, texts, corpora, strict=True):
         if old["digest"] != corpus.digest:

@@ -1,0 +1,138 @@
+"""What the benchmarks share: running a command, and reading what a training run recorded."""
+
+import argparse
+import contextlib
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tensorboard.compat.proto.event_pb2 import Event
+
+from keras_deepnmt.machine import cores
+
+DEEPNMT = [sys.executable, "-m", "keras_deepnmt"]
+SMALL_MODEL = ["--embedding_size=32", "--state_size=48"]
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    """Returns a parser that shows a script's docstring."""
+    formatter = argparse.RawDescriptionHelpFormatter
+    return argparse.ArgumentParser(description=description, formatter_class=formatter)
+
+
+@contextlib.contextmanager
+def workspace() -> Iterator[Path]:
+    """Names the machine, and yields a temporary folder."""
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{model[1] if model else platform.machine()}, {cores()} cores\n", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def corpus_flags(stem: Path, split: str = "train") -> list[str]:
+    """Returns the flags for the files `stem`.en and `stem`.de."""
+    return [f"--{split}_source={stem}.en", f"--{split}_target={stem}.de"]
+
+
+def lines_of(path: Path) -> list[str]:
+    """Returns the lines of a UTF-8 file."""
+    return path.read_bytes().decode().removesuffix("\n").split("\n")
+
+
+class Finished(NamedTuple):
+    """A command that ran to its end. Times are by `time.time`."""
+
+    started: float
+    seconds: float
+    peak_gigabytes: float
+    log: list[tuple[float, str]]  # each line of its output, with when it came
+
+
+def run(*command: object) -> Finished:
+    """Runs a command, which must succeed."""
+    started = time.time()
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    log = [(time.time(), line) for line in process.stdout]
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(process.args)} failed:\n{''.join(line for _, line in log[-20:])}")
+    return Finished(started, time.time() - started, usage.ru_maxrss * 1024 / 1e9, log)
+
+
+def resident_gigabytes(pid: int) -> float:
+    """Returns the memory that a process holds now."""
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e9
+
+
+class Pipe(contextlib.AbstractContextManager["Pipe"]):
+    """A running translator. `start_seconds` is the time to its first answer."""
+
+    def __init__(self, *command: object, first_line: str) -> None:
+        started = time.perf_counter()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._process = subprocess.Popen(list(map(str, command)), **pipes, encoding="utf-8")
+        self.translate([first_line])
+        self.start_seconds = time.perf_counter() - started
+
+    def __exit__(self, *_: object) -> None:
+        self._process.communicate()
+
+    def translate(self, lines: Sequence[str]) -> tuple[list[str], float]:
+        """Returns the translations, and the seconds that they took."""
+        started = time.perf_counter()
+        options = {"file": self._process.stdin, "flush": True}
+        threading.Thread(target=print, args=["\n".join(lines)], kwargs=options).start()
+        answers = [self._process.stdout.readline() for _ in lines]
+        if not answers[-1]:
+            sys.exit(f"{' '.join(self._process.args)} ended early.")
+        return [answer.removesuffix("\n") for answer in answers], time.perf_counter() - started
+
+
+def newest_checkpoint(model_dir: Path) -> Path:
+    """Returns the last checkpoint of a run."""
+    return max(model_dir.glob("checkpoints/step-*.npz"))
+
+
+def record(model_dir: Path) -> dict[str, Any]:
+    """Returns the progress that the last checkpoint holds."""
+    with zipfile.ZipFile(newest_checkpoint(model_dir)) as archive:
+        return json.loads(archive.read("record.json"))
+
+
+def update_times(model_dir: Path) -> dict[int, float]:
+    """Returns when each update that has a point on the loss curve ended."""
+    times = {}
+    for path in sorted(model_dir.glob("tensorboard/events.*")):
+        with path.open("rb") as stream:
+            while header := stream.read(12):  # A length and its checksum; another follows the data.
+                event = Event.FromString(stream.read(int.from_bytes(header[:8], "little") + 4)[:-4])
+                if any(value.tag == "train/loss" for value in event.summary.value):
+                    times[event.step] = event.wall_time
+    return times
+
+
+def tokens_per_second(model_dir: Path) -> float:
+    """Returns real target tokens by the wall clock, from the first update's end to the last's."""
+    times = update_times(model_dir)
+    return record(model_dir)["update_tokens"] / (times[max(times)] - times[1])
+
+
+def print_table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a Markdown table, each row as soon as it is known."""
+    print(f"| {' | '.join(head)} |\n|---|{'--:|' * (len(head) - 1)}")
+    for row in rows:
+        cells = (f"{x:,.{0 if x >= 100 else 2}f}" if isinstance(x, float) else str(x) for x in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
+    print()

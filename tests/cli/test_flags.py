@@ -1,0 +1,79 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from keras_deepnmt.cli import flags
+from keras_deepnmt.cli.main import COMMANDS, command_options
+from support import ROOT, write_lines
+
+
+def parse(*words, command="train"):
+    return flags.parse([str(word) for word in words], command_options(command), lambda _: True)
+
+
+def test_help_lists_a_commands_own_flags_without_tensorflow():
+    program = f"""
+import sys
+from keras_deepnmt.cli.main import run
+assert all(run([command, "--help"]) == 0 for command in {COMMANDS})
+assert not {{"tensorflow", "keras"}} & sys.modules.keys()
+"""
+    text = subprocess.check_output([sys.executable, "-c", program], text=True)
+    pages = dict(zip(COMMANDS, text.split("usage: ")[1:], strict=True))
+    assert "--beam_size" in pages["translate"]
+    assert "--learning_rate" in pages["train"]
+    assert "--learning_rate" not in pages["translate"]
+
+
+def test_presets_come_first_and_then_what_is_later_wins(tmp_path):
+    assert parse("--state_size=7", "--preset=bideep,paper")["state_size"] == 7
+    file = write_lines(tmp_path / "a b.flags", ["# Mine.", "--state_size=9", "--beam_size=3"])
+    assert parse("--state_size=7", f"--flagfile={file}") == {"state_size": 9}
+    assert parse("--flagfile", file, "--state_size", "7") == {"state_size": 7}
+    assert parse("--batch_size=3", "--batch_tokens=50") == {"batch_tokens": 50}
+    assert parse("--batch_tokens=50", "--batch_size=3") == {"batch_size": 3}
+    assert parse("--preset=wmt17") == parse("--preset=deep_transition", "--preset=paper")
+    assert parse(f"--flagfile={ROOT}/flags/bideep.flags") == parse("--preset=bideep")
+
+
+def test_the_authors_flag_names_are_aliases():
+    theirs = ["--dim_word=3", "--dim=4", "--enc_recurrence_transition_depth=5"]
+    assert parse(*theirs) == {"embedding_size": 3, "state_size": 4, "enc_transition_depth": 5}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["trian"], "Did you mean train?"),
+        (["translate", "--beamsize=2"], "Did you mean --beam_size?"),
+        (["info", "--preset=bidep"], "Did you mean bideep?"),
+        (["translate"], "--model is required"),
+        (["translate", "--model=m", "--beam_size=many"], "--beam_size must be a whole number"),
+        (["translate", "--model=m", "--format=xml"], "--format must be one of"),
+        (["translate", "--model=m", "--n_best=2"], "--n_best needs --format"),
+        (["translate", "--model=/"], "holds no model"),
+        (["info", "--flagfile=absent.flags"], "absent.flags"),
+        (["serve", "--export_dir=absent", "--port=0"], "absent holds no export"),
+    ],
+)
+def test_a_mistake_gets_one_line(deepnmt, words, message):
+    result = deepnmt(*words, status=1)
+    assert message in result.err
+    assert (result.out, result.err.count("\n")) == ("", 1)
+
+
+def test_a_mistake_in_a_flagfile_is_named_with_its_line(deepnmt, tmp_path):
+    file = write_lines(tmp_path / "mine.flags", ["--enc_depth=2", "--dec_dept=2"])
+    assert "mine.flags:2: " in deepnmt("info", f"--flagfile={file}", status=1).err
+
+
+def test_info_counts_the_parameters_of_an_architecture(deepnmt):
+    result = deepnmt("info", "--preset=bideep,paper", "--vocab_size=1000", "--format=json")
+    assert json.loads(result.out)["parameters"] == 81_194_497 + 1025 * 1000
+
+
+def test_the_options_page_is_up_to_date():
+    page = subprocess.check_output([sys.executable, ROOT / "docs/generate_options.py"], text=True)
+    assert page == (ROOT / "docs/options.md").read_text(), "run: make docs"

@@ -1,0 +1,139 @@
+"""Real processes, real signals. Every run here must end with the weights of an unbroken one."""
+
+import json
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import keras_deepnmt
+from keras_deepnmt.storage.folder import checkpoints
+from support import (
+    COMMAND,
+    TINY,
+    as_words,
+    assert_same_arrays,
+    free_port,
+    read_checkpoint,
+    run_process,
+    wait_for,
+)
+
+# 100 pairs in batches of 15: no batch splits evenly, and each epoch has one of only 10.
+OPTIONS = {**TINY, "batch_size": 15, "max_steps": 60, "checkpoint_steps": 5, "clip_norm": 0.1}
+OPTIONS |= {"learning_rate": 0.003, "schedule": "linear", "warmup_steps": 5}
+
+
+@pytest.fixture(scope="module")
+def unbroken(corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    keras_deepnmt.train(folder, **OPTIONS, **corpus.train)
+    return read_checkpoint(checkpoints(folder)[0])[0]
+
+
+@pytest.fixture
+def words(corpus, tmp_path):
+    return ["train", *as_words({**OPTIONS, **corpus.train, "model_dir": tmp_path})]
+
+
+def saved_step(folder):
+    return max((int(path.stem[5:]) for path in checkpoints(folder)), default=0)
+
+
+def assert_unbroken(folder, unbroken):
+    assert_same_arrays(read_checkpoint(checkpoints(folder)[0])[0], unbroken, atol=1e-4)
+
+
+def test_a_run_survives_a_kill_signals_a_rival_and_a_full_disk(
+    words, tmp_path, spawn, deepnmt, unbroken
+):
+    def start():
+        before = saved_step(tmp_path)
+        process = spawn([*COMMAND, *words], stderr=subprocess.PIPE)
+        wait_for(lambda: saved_step(tmp_path) > before, process)
+        return process
+
+    process = start()
+    process.send_signal(signal.SIGSTOP)
+    assert "another process is training" in deepnmt(*words, status=1).err
+    process.kill()
+    first_lines = process.communicate()[1].splitlines()[:2]
+    assert first_lines[0].endswith("100 pairs.")  # No noise from TensorFlow comes before these.
+    assert first_lines[1].startswith("Training")
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        process = start()
+        process.send_signal(number)
+        assert f"Saved a checkpoint and stopped on {number.name}" in process.communicate()[1]
+        assert process.returncode == 128 + number
+
+    before = {path: path.read_bytes() for path in (tmp_path / "checkpoints").iterdir()}
+    room = min(map(len, before.values())) // 2
+    full = run_process(
+        *words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    )
+    assert full.returncode == 1
+    assert re.search(r"error: .*step-\d+\.npz: File too large\.\n$", full.stderr)
+    assert {path: path.read_bytes() for path in (tmp_path / "checkpoints").iterdir()} == before
+
+    assert "reached --max_steps=60" in deepnmt(*words).err
+    assert_unbroken(tmp_path, unbroken)
+
+
+def test_local_replicas_make_the_updates_of_one_device(words, tmp_path, unbroken):
+    program = """
+from keras_deepnmt.cli import main, runtime
+runtime.start_tensorflow()
+import tensorflow as tf
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+main.main()
+"""
+    command = [sys.executable, "-c", program, *words, "--accumulation_steps=2"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=400)
+    assert "on 2 CPU replicas" in result.stderr
+    assert result.returncode == 0, result.stderr
+    assert_unbroken(tmp_path, unbroken)
+
+
+def test_two_workers_resume_after_one_is_killed(words, corpus, tmp_path, spawn, unbroken):
+    def start(*more):
+        cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
+        tasks = [{"cluster": cluster, "task": {"type": "worker", "index": n}} for n in range(2)]
+        return [
+            spawn(
+                [*COMMAND, *words, *more],
+                env={**os.environ, "TF_CONFIG": json.dumps(task)},
+                stderr=subprocess.PIPE,
+            )
+            for task in tasks
+        ]
+
+    chief, other = start()
+    wait_for(lambda: saved_step(tmp_path), chief, other)
+    other.kill()
+    chief.communicate(timeout=200)
+    assert chief.returncode != 0
+    assert saved_step(tmp_path) < 60
+
+    workers = start(*as_words(corpus.files), "--valid_steps=30")
+    logs = [worker.communicate(timeout=300)[1] for worker in workers]
+    assert [worker.returncode for worker in workers] == [0, 0], logs
+    assert all("Finished at step 60" in log for log in logs)
+    assert ["validation BLEU" in log for log in logs] == [True, False]
+    assert_unbroken(tmp_path, unbroken)
+
+
+def test_xla_compiles_once_per_bucket_and_the_profiler_writes_a_trace(words, tmp_path):
+    dump = tmp_path / "dump"
+    flags = f"--xla_dump_to={dump} --xla_backend_optimization_level=0"
+    # With this limit the buckets are 8, 12 and 16 positions long.
+    more = ["--jit_compile", "--max_train_length=15", "--max_steps=20", "--profile_steps=18,19"]
+    result = run_process(*words, *more, env={**os.environ, "XLA_FLAGS": flags})
+    assert result.returncode == 0, result.stderr
+    assert 1 <= len(list(dump.glob("*_step_*before_optimizations.txt"))) <= 3
+    assert list(tmp_path.glob("tensorboard/plugins/profile/*/*.xplane.pb"))

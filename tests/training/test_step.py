@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_deepnmt.config import ModelConfig, TrainingConfig
+from keras_deepnmt.training.cluster import Cluster
+from keras_deepnmt.training.optimizer import Optimizer
+from keras_deepnmt.training.schedule import learning_rate
+from keras_deepnmt.training.step import TrainStep
+from support import assert_same_arrays, make_batch, random_model
+
+MODEL = ModelConfig(embedding_size=6, state_size=8)
+DROPOUT = {"dropout_source": 0.2, "dropout_target": 0.2, "dropout_hidden": 0.2}
+RATE = tf.constant(0.01)
+
+
+def batch(seed, steps=5):
+    """Twelve rows, of which the last two are fillers, as in an epoch's last batch."""
+    generator = np.random.default_rng(seed)
+
+    def side():
+        lengths = [steps, *generator.integers(1, steps, 11)]
+        return [[*generator.integers(2, 11, length), 0] for length in lengths]
+
+    made = make_batch(side(), side())
+    return made._replace(target_lengths=made.target_lengths * ([1] * 10 + [0] * 2))
+
+
+def trainer(**options):
+    config = TrainingConfig(**{**DROPOUT, **options})
+    model = random_model(MODEL)
+    optimizer = Optimizer(model, config)
+    return TrainStep(model, optimizer, config, Cluster()), optimizer
+
+
+def three_updates(step, optimizer):
+    outcomes = [step.function(batch(seed), RATE) for seed in range(3)]
+    return np.array([[o.loss, o.norm] for o in outcomes]), dict(optimizer.arrays())
+
+
+@pytest.fixture(scope="module")
+def plain():
+    step, optimizer = trainer()
+    return step, optimizer, *three_updates(step, optimizer)
+
+
+@pytest.mark.parametrize("options", [{"accumulation_steps": 3}, {"jit_compile": True}], ids=str)
+def test_the_update_does_not_depend_on_how_it_is_computed(plain, options):
+    *_, expected, weights = plain
+    assert expected[:, 1].min() > 1  # Every update is clipped.
+    found, arrays = three_updates(*trainer(**options))
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    assert_same_arrays(arrays, weights, atol=1e-4)
+
+
+def test_bfloat16_stays_close_and_keeps_its_state_in_float32(plain):
+    found, arrays = three_updates(*trainer(precision="bfloat16"))
+    np.testing.assert_allclose(found[:, 0], plain[2][:, 0], rtol=0.01)
+    np.testing.assert_allclose(found[:, 1], plain[2][:, 1], rtol=0.1)
+    assert not np.array_equal(found, plain[2])
+    assert {array.dtype for array in arrays.values()} == {np.dtype("float32")}
+
+
+def test_batches_of_any_length_share_one_trace(plain):
+    step = plain[0]
+    assert all(step.function(batch(0, steps), RATE).applied for steps in (2, 9))
+    assert step.function.experimental_get_tracing_count() == 1
+
+
+def test_a_non_finite_update_changes_nothing(plain):
+    step, optimizer, *_ = plain
+    bias = optimizer.groups["weights"]["output/bias"]
+    sound, count = bias.numpy(), int(optimizer.updates)
+    bias.assign(np.where(np.arange(len(sound)) == 3, 3e38, -3e38))
+    before = dict(optimizer.arrays())
+    assert not step.function(batch(0), RATE).applied
+    assert int(optimizer.updates) == count
+    for name, array in optimizer.arrays():
+        np.testing.assert_array_equal(array, before[name], err_msg=name)
+    bias.assign(sound)
+
+
+def test_gradient_norms_are_given_for_each_level_and_block(plain):
+    step = plain[0]
+    outcome = step.function(batch(0), RATE)
+    norms = dict(zip(step.groups, outcome.group_norms.numpy(), strict=True))
+    inside = [norms[f"decoder/level_1/{part}"] for part in ("block_1", "block_2", "attention")]
+    assert np.linalg.norm(inside) == pytest.approx(norms["decoder/level_1"], rel=1e-5)
+    outermost = [norm for name, norm in norms.items() if name.count("/") < 2]
+    assert np.linalg.norm(outermost) == pytest.approx(float(outcome.norm), rel=1e-5)
+
+
+def test_adam_and_the_average_follow_their_equations():
+    optimizer = Optimizer(random_model(MODEL), TrainingConfig(average_decay=0.2))
+    name = "output/bias"
+    weight = average = optimizer.groups["weights"][name].numpy()
+    m = v = 0
+    for time, gradient in enumerate(np.random.default_rng(0).normal(size=(3, 11)), 1):
+        given = {name: tf.constant(2 * gradient, tf.float32)}
+        optimizer.apply(given, tf.constant(0.5), RATE, tf.constant(True))
+        m, v = 0.9 * m + 0.1 * gradient, 0.999 * v + 0.001 * gradient**2
+        weight = weight - 0.01 * (1 - 0.999**time) ** 0.5 / (1 - 0.9**time) * m / (v**0.5 + 1e-8)
+        decay = min(0.2, (1 + time) / (10 + time))
+        average = decay * average + (1 - decay) * weight
+    np.testing.assert_allclose(optimizer.groups["weights"][name], weight, atol=1e-6)
+    np.testing.assert_allclose(optimizer.best_estimate()[name], average, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "step", "share", "rate"),
+    [
+        ("constant", 25, 0.0, 0.25),
+        ("constant", 400, 0.4, 1.0),
+        ("inverse_sqrt", 400, 0.4, 0.5),
+        ("linear", 400, 0.4, 0.6),
+        ("cosine", 500, 0.5, 0.5),
+    ],
+)
+def test_schedules_warm_up_and_decay(schedule, step, share, rate):
+    config = TrainingConfig(learning_rate=1, warmup_steps=100, schedule=schedule, max_steps=1000)
+    assert learning_rate(config, step, share) == pytest.approx(rate)
