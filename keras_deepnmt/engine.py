@@ -237,7 +237,7 @@ def _batches(sizes: Sequence[int], most: int, budget: int) -> Iterator[list[int]
 
 
 def _in_batches(run: Callable[[list[int]], list[Any]], batches: list[list[int]]) -> list[Any]:
-    results = {}
+    results: dict[int, Any] = {}
     for rows, found in zip(batches, devices.map_streams(run, batches), strict=True):
         results.update(zip(rows, found, strict=True))
     return [results[row] for row in range(len(results))]

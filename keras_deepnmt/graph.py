@@ -106,7 +106,9 @@ class InferenceGraph:
             # The loop forgets the widths that the layers rely on.
             tf.nest.map_structure(_restore_width, (live, remembered), (states, memories))
             members = zip(self.models, live, remembered, runs, strict=True)
-            results = [model.step(previous, *rest) for model, *rest in members]
+            results = [
+                model.step(previous, own, memory, run) for model, own, memory, run in members
+            ]
             return _mix([logits for logits, _ in results]), [new for _, new in results]
 
         target = self.target

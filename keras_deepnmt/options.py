@@ -1,7 +1,6 @@
 """Declares an option once, as a dataclass field; flags, checks and docs are derived from it."""
 
 import dataclasses
-import functools
 import math
 import os
 import types
@@ -50,8 +49,8 @@ class Option:
         return self._convert_one(value)
 
     def _convert_one(self, given: Any) -> Any:
-        value = self._typed(given)
-        value = self.synonyms.get(value, value)
+        typed = self._typed(given)
+        value: Any = self.synonyms.get(typed, typed)
         if self.choices and value not in self.choices:
             raise InputError(
                 f"--{self.name} must be one of {', '.join(self.choices)}, not {value!r}."
@@ -66,7 +65,7 @@ class Option:
         return value
 
     def _typed(self, given: Any) -> Any:
-        value = os.fspath(given) if isinstance(given, os.PathLike) else given
+        value: Any = os.fspath(given) if isinstance(given, os.PathLike) else given
         try:
             if isinstance(value, str):
                 value = _BOOLEANS[value.lower()] if self.kind is bool else self.kind(value)
@@ -74,7 +73,7 @@ class Option:
                 value = float(value)
         except (KeyError, ValueError, OverflowError):
             value = None
-        if type(value) is not self.kind or (self.kind is float and not math.isfinite(value)):
+        if type(value) is not self.kind or (isinstance(value, float) and not math.isfinite(value)):
             raise InputError(f"--{self.name} must be {_KIND_NAMES[self.kind]}, not {given!r:.60}.")
         return value
 
@@ -113,7 +112,6 @@ def pick(group: type[T], values: Mapping[str, Any]) -> T:
     return group(**{name: value for name, value in values.items() if name in declared})
 
 
-@functools.cache
 def declared_options(*groups: type) -> dict[str, Option]:
     """Returns the options of `groups` by name, in the order of their declaration."""
     options = {}
@@ -122,7 +120,7 @@ def declared_options(*groups: type) -> dict[str, Option]:
             inner = typing.get_args(field.type)
             options[field.name] = Option(
                 name=field.name,
-                kind=inner[0] if inner else field.type,
+                kind=inner[0] if inner else typing.cast(type, field.type),
                 default=field.default,
                 optional=isinstance(field.type, types.UnionType),
                 is_list=typing.get_origin(field.type) is tuple,

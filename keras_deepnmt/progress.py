@@ -24,7 +24,7 @@ def progress_bar(description: str, **options: Any) -> tqdm:
     """Returns a bar, which shows only if the package logs at the level INFO."""
     hidden = not logging.getLogger(__package__).isEnabledFor(logging.INFO)
     if sys.stderr.isatty():
-        place = {"dynamic_ncols": True, "delay": 0.5}
+        place: dict[str, Any] = {"dynamic_ncols": True, "delay": 0.5}
     else:
         place = {
             "file": _Lines(),

@@ -87,7 +87,7 @@ def _write_details(
     if flags.failures:
         with output_stream(flags.failures) as stream:
             for entry, error, reference_score, error_score in (p for p in pairs if not p.correct):
-                failure = {
+                failure: dict[str, Any] = {
                     "origin": entry.origin,
                     "source": entry.source,
                     "reference": entry.reference,

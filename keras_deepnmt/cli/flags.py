@@ -16,8 +16,8 @@ class _Recorded(flags.Flag):  # type: ignore[type-arg]
     """A flag that writes to a dictionary, which then holds just the options that were given."""
 
     def __init__(self, name: str, option: Option, values: dict[str, Any]) -> None:
-        parser, serializer = flags.ArgumentParser(), flags.ArgumentSerializer()
-        super().__init__(parser, serializer, name, None, option.help, boolean=option.kind is bool)
+        boolean = option.kind is bool
+        super().__init__(flags.ArgumentParser(), None, name, None, option.help, boolean=boolean)
         self._option, self._values = option, values
 
     def parse(self, argument: Any) -> None:

@@ -38,7 +38,7 @@ def run(values: Mapping[str, Any]) -> None:
     from keras_deepnmt.storage.loading import load_models
 
     if flags.model:
-        facts = [
+        facts: list[dict[str, Any]] = [
             _facts(each.description.config, each.model.source_size, each.model.target_size)
             | {"weights": dict(each.record)}
             for each in load_models(flags.model)[0]
@@ -48,7 +48,7 @@ def run(values: Mapping[str, Any]) -> None:
             size or flags.vocab_size for size in (flags.source_vocab_size, flags.target_vocab_size)
         )
         facts = [_facts(config, *sizes)]
-    total = sum(each["parameters"] for each in facts)
+    total = sum(int(each["parameters"]) for each in facts)
     result = (
         facts[0] if len(facts) == 1 else {"parameters": total, "models": dict(enumerate(facts, 1))}
     )

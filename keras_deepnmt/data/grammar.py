@@ -112,7 +112,7 @@ def sentences(seed: int, chaining: float = 0.25) -> Iterator[Sentence]:
 def agreement_set(seed: int, per_distance: int, excluded: set[str]) -> list[dict[str, Any]]:
     """Returns subject–verb agreement pairs in LingEval97's format, as many for each distance."""
     wanted = dict.fromkeys(range(1, LONGEST_DISTANCE + 1), per_distance)
-    entries = []
+    entries: list[dict[str, Any]] = []
     for sentence in sentences(seed, chaining=0.6):
         if not any(wanted.values()):
             break

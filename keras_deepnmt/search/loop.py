@@ -102,7 +102,7 @@ def search(step: Step, states: Any, memory: Any, task: Task, rules: Rules, choos
         """Steps until some sentence is done, then moves those that are out of the batch."""
         time, previous, beams, states = _while(
             lambda time, _, beams, __: tf.reduce_all(active(time, beams, task)),
-            lambda *carried: extend(*carried, memory, task),
+            lambda time, tokens, beams, states: extend(time, tokens, beams, states, memory, task),
             (time, previous, beams, states),
         )
         going = active(time, beams, task)

@@ -65,7 +65,7 @@ class Batcher:
             while self._waiting:
                 await self._answer(self._take())
         finally:
-            self._tasks.discard(asyncio.current_task())  # type: ignore[arg-type]
+            self._tasks.discard(asyncio.current_task())
 
     def _take(self) -> list[_Job]:
         first, *others = self._waiting

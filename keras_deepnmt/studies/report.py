@@ -78,8 +78,13 @@ def _row(
     def p_values(name: str) -> list[float]:
         pairs = [] if own is baseline else zip(baseline, own, strict=True)
         return [
-            _p_value(*(run.tests[name]["translations"] for run in pair), tests[name][1], tokenize)
-            for pair in pairs
+            _p_value(
+                theirs.tests[name]["translations"],
+                ours.tests[name]["translations"],
+                tests[name][1],
+                tokenize,
+            )
+            for theirs, ours in pairs
         ]
 
     return {

@@ -35,7 +35,7 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
 )
 _UNDECODABLE = "\udcff"  # No decoder produces a lone surrogate, so it can stand for bad bytes.
-codecs.register_error("keras_deepnmt.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("keras_deepnmt.mark", lambda error: (_UNDECODABLE, error.end))
 
 log = logging.getLogger(__name__)
 

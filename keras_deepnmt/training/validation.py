@@ -66,4 +66,4 @@ class Validator:
         }
         shown = self._engine.align(self._sources[:_SAMPLES], found[:_SAMPLES])
         rows = zip(self._sources, references, texts, shown, strict=False)
-        return metrics, [Sample(*row, alignments[0]) for *row, alignments in rows if alignments]
+        return metrics, [Sample(s, r, t, aligned[0]) for s, r, t, aligned in rows if aligned]
