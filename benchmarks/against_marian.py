@@ -67,7 +67,7 @@ def architecture_flags(model_dir: Path) -> list[str]:
 def segmented(vocabulary: Path, text: Path, output: Path) -> list[str]:
     """Writes and returns `text` in pieces."""
     pieces = sentencepiece.SentencePieceProcessor(str(vocabulary))
-    lines = [" ".join(pieces.encode(" ".join(line.split()), str)) for line in lines_of(text)]
+    lines = [" ".join(pieces.encode_as_pieces(" ".join(line.split()))) for line in lines_of(text)]
     output.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     return lines
 
