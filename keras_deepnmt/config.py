@@ -148,6 +148,12 @@ class TrainingConfig(Options):
     )
 
     seed: int = option(1, "Seeds initial weights, shuffling and dropout.", **_SEED)
+    initializer: str = option(
+        "glorot",
+        "Deviation of the initial matrices that are not square: scaled to their size, or the"
+        " original's 0.01, with which narrow models start slowly.",
+        choices=("glorot", "original"),
+    )
     batch_size: int | None = option(
         None,
         "Sentences per update, over all devices; 64 unless --batch_tokens is set.",

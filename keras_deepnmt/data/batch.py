@@ -14,10 +14,20 @@ class Batch(NamedTuple):
     target_lengths: tf.Tensor  # [batch]
     keys: tf.Tensor  # [batch]: random numbers that decide each row's dropout masks
 
-    def part(self, index: int | tf.Tensor, parts: int) -> "Batch":
-        """Returns one of `parts` equal runs of rows; their number must divide by `parts`."""
-        size = tf.shape(self.keys)[0] // parts
-        return Batch(*(tf.gather(field, tf.range(size) + index * size) for field in self))
+    def part(self, index: int | tf.Tensor, parts: int | tf.Tensor) -> "Batch":
+        """Returns one of `parts` equal runs of rows. Fillers make up for rows past the end."""
+        count = tf.shape(self.keys)[0]
+        size = (count + parts - 1) // parts
+        rows = tf.range(size) + index * size
+        part = Batch(*(tf.gather(field, tf.minimum(rows, count - 1)) for field in self))
+        return part._replace(target_lengths=tf.where(rows < count, part.target_lengths, 0))
+
+    def trimmed(self) -> "Batch":
+        """Returns the batch without the positions that are padding in every row."""
+        return self._replace(
+            source=self.source[:, : tf.reduce_max(self.source_lengths)],
+            target=self.target[:, : tf.maximum(tf.reduce_max(self.target_lengths), 1)],
+        )
 
 
 _IDS, _ROWS = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)

@@ -12,10 +12,9 @@ _WINDOW = 16_384
 
 @dataclasses.dataclass(frozen=True)
 class Grouping:
-    """How batches are made, and padded so that they split into `parts`."""
+    """How batches are made and padded."""
 
     config: TrainingConfig
-    parts: int
 
     @property
     def window(self) -> int:
@@ -49,7 +48,7 @@ class Grouping:
         if self.config.jit_compile:
             source = target = min(n for n in self.buckets if n >= max(source, target))
             rows = self._capacity(source)
-        return -(-rows // self.parts) * self.parts, source, target
+        return rows, source, target
 
     def _capacity(self, length: int) -> int:
         return self.config.batch_size or max(1, (self.config.batch_tokens or 0) // length)

@@ -28,6 +28,12 @@ class Mixture:
         self._starts = [0, *itertools.accumulate(self._shares)]
         self.size = self._starts[-1]
 
+    @property
+    def mean_length(self) -> float:
+        """The tokens of an average pair, both ends of sentence included."""
+        drawn = zip(self._corpora, self._shares, strict=True)
+        return 2 + sum(corpus.tokens / corpus.pairs * share for corpus, share in drawn) / self.size
+
     def read(self, epoch: int, start: int, stop: int) -> list[Pair]:
         """Returns the pairs from place `start` to `stop` of an epoch, in no particular order."""
         drawn = permute(np.arange(start, min(stop, self.size)), self.size, [self._seed, 0, epoch])

@@ -1,46 +1,66 @@
-"""The original's initial values: square matrices are orthogonal, others normal with σ = 0.01."""
+"""Initial matrices: square ones are orthogonal, and others normal.
+
+The original gives those others σ = 0.01. Their products are then so small that Adam's first steps
+on the biases drown them before the norm, and a narrow model hardly learns for hundreds of updates.
+The default, "glorot", scales σ to the matrix instead.
+"""
 
 import contextlib
 import contextvars
 import random
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-_GENERATOR: contextvars.ContextVar[np.random.Generator | None] = contextvars.ContextVar("generator")
+Initializer = Callable[..., np.ndarray]
+
+
+class _Source(NamedTuple):
+    generator: np.random.Generator | None
+    scheme: str = "glorot"
+
+
+_SOURCE: contextvars.ContextVar[_Source | None] = contextvars.ContextVar("source", default=None)
 
 
 @contextlib.contextmanager
-def seeded(seed: int | None) -> Iterator[None]:
+def seeded(seed: int | None, scheme: str) -> Iterator[None]:
     """Matrices built inside draw from `seed`. With None they stay zero, ready to be loaded."""
-    token = _GENERATOR.set(None if seed is None else np.random.default_rng(seed))
+    token = _SOURCE.set(_Source(None if seed is None else np.random.default_rng(seed), scheme))
     try:
         yield
     finally:
-        _GENERATOR.reset(token)
+        _SOURCE.reset(token)
 
 
-def matrix(*widths: int, orthogonal: bool = True) -> Callable[..., np.ndarray]:
+def matrix(*widths: int, orthogonal: bool = True) -> Initializer:
     """Returns an initialiser for side-by-side matrices of `widths`, each drawn on its own."""
+    return _initializer(widths, orthogonal, lambda rows, columns: 2 / (rows + columns))
 
+
+def table(width: int) -> Initializer:
+    """Returns an initialiser for a matrix with a row per token, each of length 1 or so."""
+    return _initializer((width,), True, lambda _, columns: 1 / columns)
+
+
+def _initializer(
+    widths: tuple[int, ...], orthogonal: bool, variance: Callable[[int, int], float]
+) -> Initializer:
     def initialise(shape: tuple[int, int], dtype: Any = None) -> np.ndarray:
-        try:
-            generator = _GENERATOR.get()
-        except (
-            LookupError
-        ):  # Python's generator is the one that `keras.utils.set_random_seed` sets.
-            generator = np.random.default_rng(random.getrandbits(64))
+        # Python's generator is the one that `keras.utils.set_random_seed` sets.
+        generator, scheme = _SOURCE.get() or _Source(np.random.default_rng(random.getrandbits(64)))
         if generator is None:
             return np.zeros(shape, np.float32)
-        return np.hstack([_draw(generator, shape[0], width, orthogonal) for width in widths])
+
+        def shaped(normal: np.ndarray) -> np.ndarray:
+            rows, columns = normal.shape
+            if orthogonal and rows == columns:
+                q, r = np.linalg.qr(normal)
+                return q * np.sign(np.diag(r))
+            return normal * (0.01 if scheme == "original" else variance(rows, columns) ** 0.5)
+
+        drawn = (generator.standard_normal((shape[0], width), np.float32) for width in widths)
+        return np.hstack([*map(shaped, drawn)])
 
     return initialise
-
-
-def _draw(generator: np.random.Generator, rows: int, columns: int, orthogonal: bool) -> np.ndarray:
-    normal = generator.standard_normal((rows, columns), np.float32)
-    if not orthogonal or rows != columns:
-        return 0.01 * normal
-    q, r = np.linalg.qr(normal)
-    return q * np.sign(np.diag(r))

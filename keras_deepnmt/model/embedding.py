@@ -22,7 +22,7 @@ class Embedding(Part):
         self.table = self.add_weight(
             name="table",
             shape=(input_shape[-1], self.width),
-            initializer=initializers.matrix(self.width),
+            initializer=initializers.table(self.width),
         )
 
     def apply(self, ids: tf.Tensor, run: Run, keep: tf.Tensor | None = None) -> tf.Tensor:

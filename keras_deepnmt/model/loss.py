@@ -1,36 +1,54 @@
 """Cross-entropy with label smoothing, without one-hot labels."""
 
-from collections.abc import Callable
-
 import tensorflow as tf
 
+from keras_deepnmt.layers.operation import Operation, Tensors, column_sum
+from keras_deepnmt.model.readout import output_logits
 
-def token_losses(
-    logits: tf.Tensor, labels: tf.Tensor, smoothing: float
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the smoothed loss and, with no gradient, −log p(label); both are [rows].
 
-    loss = (1 − ε) · −log p(label) + ε · mean over the vocabulary of −log p
+class TokenLosses(Operation):
+    """(u [rows, embedding], Oᵀ, b, labels) → the smoothed loss, and −log p(label) with no gradient.
+
+        loss = (1 − ε) · −log p(label) + ε · mean over the vocabulary of −log p
+
+    [rows, vocabulary] is the largest tensor of a step, so every pass over it counts. The output
+    layer is linear, which lets the mean and all scaling be done on its small side instead.
     """
-    positions = tf.stack([tf.range(tf.shape(labels)[0]), labels], axis=1)
 
-    # [rows, vocabulary] is the largest tensor of a step, so every pass over it counts.
-    @tf.custom_gradient
-    def losses(logits: tf.Tensor) -> tuple[list[tf.Tensor], Callable[..., tf.Tensor]]:
-        probabilities = tf.nn.softmax(logits)
-        log_sum = tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(probabilities, 1))
-        cost = log_sum - tf.gather_nd(logits, positions)
-        loss = cost
-        if smoothing:
-            loss = (1 - smoothing) * cost + smoothing * (log_sum - tf.reduce_mean(logits, 1))
+    def __init__(self, smoothing: float) -> None:
+        self.smoothing = smoothing
 
-        def gradient(d_loss: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
-            excess = probabilities - smoothing / logits.shape[1] if smoothing else probabilities
-            return tf.tensor_scatter_nd_sub(
-                excess * d_loss[:, None], positions, (1 - smoothing) * d_loss
-            )
+    def forward(self, *inputs: tf.Tensor) -> tuple[Tensors, Tensors]:
+        hidden, table, bias, labels = inputs
+        positions = tf.stack([tf.range(tf.shape(labels)[0]), labels], axis=1)
+        logits = output_logits(hidden, table, bias)
+        chosen, largest = tf.gather_nd(logits, positions), tf.reduce_max(logits, 1)
+        with tf.control_dependencies([chosen, largest]):  # Then the softmax can work in place.
+            probabilities = tf.nn.softmax(logits)
+        log_sum = largest - tf.math.log(tf.reduce_max(probabilities, 1))
+        mean_row = column_sum(tf.cast(table, hidden.dtype)) / table.shape[0]
+        mean = tf.reduce_sum(hidden * mean_row, 1) + tf.reduce_mean(bias)
+        loss = log_sum - (1 - self.smoothing) * chosen - self.smoothing * mean
+        return [loss, log_sum - chosen], [
+            hidden,
+            table,
+            mean_row,
+            probabilities,
+            positions,
+            log_sum,
+        ]
 
-        return [loss, cost], gradient
-
-    loss, cost = losses(logits)
-    return loss, tf.stop_gradient(cost)
+    def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
+        hidden, table, mean_row, probabilities, positions, log_sum = saved
+        d_loss, share = d_outputs[0][:, None], self.smoothing / table.shape[0]
+        # d loss / d logits = excess − share
+        on_label = tf.fill(tf.shape(log_sum), 1.0 - self.smoothing)
+        with tf.control_dependencies([log_sum]):  # In place again.
+            excess = tf.tensor_scatter_nd_sub(probabilities, positions, on_label)
+        excess = tf.cast(excess, table.dtype)
+        d_hidden = tf.cast(tf.matmul(excess, table), hidden.dtype) - self.smoothing * mean_row
+        # The bias is a column of Oᵀ whose input is always 1.
+        scaled = tf.concat([hidden * d_loss, d_loss], 1)
+        d_both = tf.matmul(excess, tf.cast(scaled, table.dtype), transpose_a=True)
+        d_both = tf.nn.bias_add(tf.cast(d_both, hidden.dtype), -share * column_sum(scaled))
+        return [d_hidden * d_loss, tf.cast(d_both[:, :-1], table.dtype), d_both[:, -1], None]

@@ -15,7 +15,7 @@ from keras_deepnmt.model.decoder import Decoder
 from keras_deepnmt.model.dropout import ALL_WORDS, WordDropout
 from keras_deepnmt.model.embedding import NO_TOKEN, Embedding
 from keras_deepnmt.model.encoder import Encoder
-from keras_deepnmt.model.readout import OutputLayer, Readout
+from keras_deepnmt.model.readout import OutputLayer, Readout, output_logits
 
 
 class Encoded(NamedTuple):
@@ -40,16 +40,22 @@ class TranslationModel(Part):
         source_size: tokens in the source vocabulary.
         target_size: tokens in the target vocabulary.
         seed: for the initial weights; None leaves the matrices zero, to be loaded.
+        initializer: how they are drawn.
     """
 
     def __init__(
-        self, config: ModelConfig, source_size: int, target_size: int, seed: int | None = None
+        self,
+        config: ModelConfig,
+        source_size: int,
+        target_size: int,
+        seed: int | None = None,
+        initializer: str = "glorot",
     ) -> None:
         super().__init__(name="model", dtype="float32")
         self.config = config
         self.source_size = source_size
         self.target_size = target_size
-        with initializers.seeded(seed):
+        with initializers.seeded(seed, initializer):
             self.build()
 
     def build(self) -> None:
@@ -105,9 +111,14 @@ class TranslationModel(Part):
         hidden = self.readout.apply(decoded.output, embedded, decoded.context, run)
         return self.logits(hidden, run), decoded.states
 
-    def logits(self, hidden: tf.Tensor, run: Run, precision: tf.DType = tf.float32) -> tf.Tensor:
+    def logits(self, hidden: tf.Tensor, run: Run) -> tf.Tensor:
         """Maps [rows, embedding] to [rows, vocabulary]."""
-        return self.output_layer.apply(hidden, self.target_embedding.table, run, precision)
+        return output_logits(hidden, *self.output_weights(run))
+
+    def output_weights(self, run: Run) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the output layer's table, [vocabulary, embedding], and its bias."""
+        owner = self.target_embedding if self.output_layer.tied else self.output_layer
+        return run[owner.table], run[self.output_layer.bias]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Returns a copy of the weights, by name."""

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig
@@ -38,7 +37,7 @@ class Readout(Part):
 
 
 class OutputLayer(Part):
-    """logits = uO + b. The transpose of O is stored, so that it can be an embedding table."""
+    """The weights of logits = uO + b. Oᵀ is stored, so that it can be an embedding table."""
 
     def __init__(self, vocab_size: int, tied: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -52,12 +51,10 @@ class OutputLayer(Part):
             self.table = self.add_weight(
                 name="table",
                 shape=(self.vocab_size, self.input_size),
-                initializer=initializers.matrix(self.input_size),
+                initializer=initializers.table(self.input_size),
             )
 
-    def apply(
-        self, hidden: tf.Tensor, embedding: keras.Variable, run: Run, precision: tf.DType
-    ) -> tf.Tensor:
-        """Maps [rows, embedding] to [rows, vocabulary]."""
-        table = tf.cast(run[embedding if self.tied else self.table], precision)
-        return tf.nn.bias_add(matmul(hidden, table, transpose_b=True), run[self.bias])
+
+def output_logits(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    """Maps [rows, embedding] to [rows, vocabulary]."""
+    return tf.nn.bias_add(matmul(hidden, table, transpose_b=True), bias)

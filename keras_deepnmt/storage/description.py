@@ -40,9 +40,9 @@ class Description:
                 f" source has {self.source.size} tokens and the target {self.target.size}."
             )
 
-    def build(self, seed: int | None = None) -> TranslationModel:
+    def build(self, seed: int | None = None, initializer: str = "glorot") -> TranslationModel:
         """Returns such a model, with new weights if there is a `seed`."""
-        return TranslationModel(self.config, self.source.size, self.target.size, seed)
+        return TranslationModel(self.config, self.source.size, self.target.size, seed, initializer)
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Returns the shape of each weight."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import sentencepiece
 import tensorflow as tf
 import tensorflow_text as tf_text
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from keras_deepnmt.errors import InputError
 from keras_deepnmt.machine import cores
@@ -35,7 +36,8 @@ class SentencePieceVocabulary(Vocabulary):
         super().__init__(content, len(processor), processor.eos_id(), processor.unk_id())
         self._processor = processor
         # Tokenisers that share a name share one model when a SavedModel is loaded.
-        self._tokenizer = tf_text.SentencepieceTokenizer(content, name=f"pieces_{self.digest[:32]}")
+        name = f"pieces_{self.digest[:32]}"
+        self._tokenizer = tf_text.SentencepieceTokenizer(_quiet(content), name=name)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
         return self._tokenizer.tokenize(text)
@@ -64,6 +66,20 @@ class SentencePieceVocabulary(Vocabulary):
             if index != self.eos
             and (index == self.unknown or special[index] or _LINE_BREAK.search(surface))
         ]
+
+
+def _quiet(content: bytes) -> bytes:
+    """tensorflow-text prints a notice, at any log level, for a model that normalises nothing.
+
+    Such a model gets one rule here, for a character that clean text never holds.
+    """
+    model = ModelProto.FromString(content)
+    if not model.normalizer_spec.precompiled_charsmap:
+        sentencepiece.set_min_log_level(2)
+        normalizer = sentencepiece.SentencePieceNormalizer(norm_map=[("\t", " ")])
+        rule = ModelProto.FromString(normalizer.serialized_model_proto()).normalizer_spec
+        model.normalizer_spec.precompiled_charsmap = rule.precompiled_charsmap
+    return model.SerializeToString()
 
 
 def learn(sentences: Sequence[str], size: int, algorithm: str) -> SentencePieceVocabulary:

@@ -99,7 +99,9 @@ def _train(
 ) -> Progress:
     description = prepared.description
     seed = None if checkpoints.exist(folder) else config.seed
-    model = prepared.initial.model if prepared.initial else description.build(seed)
+    model = (
+        prepared.initial.model if prepared.initial else description.build(seed, config.initializer)
+    )
     with cluster.strategy.scope():
         optimizer = Optimizer(model, config)
     progress = checkpoints.restore(folder, optimizer)
@@ -107,9 +109,8 @@ def _train(
     if highest != -negated_lowest:
         raise InputError(f"The workers do not see the same checkpoints in {folder}.")
 
-    step = TrainStep(model, optimizer, config, cluster)
     mixture = Mixture(prepared.corpora, config.train_weights, config.seed)
-    grouping = Grouping(config, step.parts)
+    step = TrainStep(model, optimizer, config, cluster, mixture.mean_length)
     validator = Validator(StoredModel(description, model), pairs, config) if pairs else None
     _adapt_position(progress, config, mixture.size)
     if cluster.is_chief:
@@ -125,7 +126,7 @@ def _train(
         f", after step {progress.step}" if progress.step else "",
     )
 
-    batches = training_batches(mixture, grouping, description, progress.position)
+    batches = training_batches(mixture, Grouping(config), description, progress.position)
     with contextlib.ExitStack() as stack:
         profiler = Profiler(
             folder / LOGS, config.profile_steps if cluster.is_chief else (), progress.step

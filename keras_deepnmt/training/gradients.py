@@ -9,7 +9,7 @@ from keras_deepnmt.config import TrainingConfig
 from keras_deepnmt.data.batch import Batch
 from keras_deepnmt.layers.run import Run
 from keras_deepnmt.model import dropout
-from keras_deepnmt.model.loss import token_losses
+from keras_deepnmt.model.loss import TokenLosses
 from keras_deepnmt.model.model import TranslationModel
 
 
@@ -46,9 +46,9 @@ def gradients(
         if not config.jit_compile:  # Padding skips the output layer, unless shapes must be fixed.
             rows = tf.where(real)[:, 0]
             hidden, labels, real = (tf.gather(x, rows) for x in (hidden, labels, real))
-        loss, cost = token_losses(
-            model.logits(hidden, run, precision), labels, config.label_smoothing
-        )
+        table, bias = model.output_weights(run)
+        losses = TokenLosses(config.label_smoothing)
+        loss, cost = run.do(losses, hidden, tf.cast(table, precision), bias, labels)
         counted = tf.cast(real, tf.float32)
         loss = tf.reduce_sum(loss * counted)
     by_name = {name: tf.convert_to_tensor(d) for name, d in tape.gradient(loss, values).items()}

@@ -1,6 +1,7 @@
 """One update, as one `tf.function`."""
 
 import functools
+import math
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.training.cluster import Cluster
 from keras_deepnmt.training.gradients import Gradients, gradients
 from keras_deepnmt.training.optimizer import Optimizer
+
+_LONG_BATCH = 1.5  # Times the tokens of an average one.
 
 
 class Outcome(NamedTuple):
@@ -31,8 +34,10 @@ class TrainStep:
 
     The gradient is clipped after the sum, so the update does not depend on how it was split.
 
+    Args:
+        mean_length: the tokens of an average pair, to know a long batch by.
+
     Attributes:
-        parts: the number that a batch's rows must divide by.
         groups: the levels, blocks and other parts whose gradient norms are reported.
         function: maps a `Batch` and a learning rate to an `Outcome`.
     """
@@ -43,24 +48,27 @@ class TrainStep:
         optimizer: Optimizer,
         config: TrainingConfig,
         cluster: Cluster,
+        mean_length: float | None = None,
     ) -> None:
         self._optimizer, self._config, self._cluster = optimizer, config, cluster
+        self._mean_length = mean_length
         self._streams = 1 if config.jit_compile or cluster.replicas > 1 else devices.streams()
-        self.parts = cluster.replicas * config.accumulation_steps * self._streams
         memberships = [_groups(name) for name in optimizer.trainable]
         self.groups = sorted(set().union(*memberships))
         self._members = [[float(group in each) for each in memberships] for group in self.groups]
 
         def part(values: dict[str, tf.Tensor], batch: Batch) -> Gradients:
-            return gradients(model, config, values, batch)
+            return gradients(
+                model, config, values, batch if config.jit_compile else batch.trimmed()
+            )
 
         # XLA cannot take in the exchange between replicas, so with several it compiles around that.
         whole = config.jit_compile and cluster.replicas == 1
-        self._part: Callable[..., Gradients] = part
-        if config.jit_compile and not whole:
-            self._part = tf.function(part, jit_compile=True, autograph=False)
-        elif self._streams > 1:
-            self._part = devices.as_stream(part)
+        self._part: Callable[..., Gradients] = (
+            devices.as_stream(part)
+            if self._streams > 1
+            else tf.function(part, autograph=False, jit_compile=config.jit_compile or None)
+        )
         self.function = tf.function(
             self._step, [BATCH_SPEC, tf.TensorSpec([])], autograph=False, jit_compile=whole
         )
@@ -92,24 +100,35 @@ class TrainStep:
         return Outcome(total.loss, total.cost, good, norm, group_norms)
 
     def _accumulate(self, batch: Batch) -> Gradients:
-        values = self._optimizer.values()
-        steps, streams = self._config.accumulation_steps, self._streams
+        values, rounds, streams = self._optimizer.values(), self._rounds(batch), self._streams
 
-        def parts(step: Any) -> list[Gradients]:
+        def parts(number: Any) -> list[Gradients]:
             return [
-                self._part(values, batch.part(step * streams + stream, steps * streams))
+                self._part(values, batch.part(number * streams + stream, rounds * streams))
                 for stream in range(streams)
             ]
 
-        if steps == 1:
-            return _add(*parts(0))
-        zero = Gradients(tf.zeros([]), tf.zeros([]), tf.nest.map_structure(tf.zeros_like, values))
+        first = _add(*parts(tf.constant(0)))
+        if isinstance(rounds, int) and rounds == 1:
+            return first
         return tf.while_loop(
-            lambda step, _: step < steps,
-            lambda step, total: (step + 1, _add(total, *parts(step))),
-            (0, zero),
+            lambda number, _: number < rounds,
+            lambda number, total: (number + 1, _add(total, *parts(number))),
+            (1, first),
             parallel_iterations=1,
         )[1]
+
+    def _rounds(self, batch: Batch) -> int | tf.Tensor:
+        """The few longest batches take extra rounds, or they alone would set the peak memory."""
+        config = self._config
+        # XLA needs fixed shapes, and on a GPU each round takes as long as the whole batch.
+        whole = config.jit_compile or tf.config.get_visible_devices("GPU")
+        if whole or not (config.batch_size and self._mean_length):
+            return config.accumulation_steps
+        rows = math.ceil(config.batch_size / self._cluster.replicas)
+        most = math.ceil(_LONG_BATCH * self._mean_length * rows)
+        size = tf.size(batch.source) + tf.size(batch.target)
+        return config.accumulation_steps * ((size + most - 1) // most)
 
 
 def _add(*parts: Gradients) -> Gradients:

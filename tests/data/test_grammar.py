@@ -9,7 +9,9 @@ def test_cases_and_relative_clauses_are_german():
     pairs = {s.english: s.german for s in itertools.islice(grammar.sentences(0), 40_000)}
     assert pairs["The king helped the children."] == "Der König half den Kindern."
     assert pairs["A tired horse helped the cat."] == "Ein müdes Pferd half der Katze."
-    assert pairs["The birds that saw the cat slept."] == "Die Vögel, die die Katze sahen, schliefen."
+    assert (
+        pairs["The birds that saw the cat slept."] == "Die Vögel, die die Katze sahen, schliefen."
+    )
 
 
 def test_the_agreement_set_changes_one_verb_at_the_stated_distance():

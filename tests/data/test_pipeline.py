@@ -37,7 +37,7 @@ def small_windows(monkeypatch):
 
 
 def stream(corpus, start=(0,), right_to_left=False, **options):
-    plan = grouping.Grouping(TrainingConfig(max_train_length=20, **options), parts=2)
+    plan = grouping.Grouping(TrainingConfig(max_train_length=20, **options))
     description = Description(ModelConfig(right_to_left=right_to_left), WORDS, WORDS)
     dataset = training_batches(Mixture([corpus], (), 1), plan, description, Position(*start))
     return dataset.as_numpy_iterator()
@@ -82,7 +82,6 @@ def test_each_epoch_holds_every_pair_once_in_a_new_order_with_little_padding(cor
     assert sorted(numbers(first)) == sorted(numbers(second)) == list(range(1000))
     assert numbers(first) != numbers(second)
     assert sorted(len(numbers([batch])) for batch in first) == [10] + [15] * 66
-    assert all(len(batch.keys) % 2 == 0 for batch in first)
     padded = sum(len(numbers([batch])) * batch.target.shape[1] for batch in first)
     assert sum(batch.target_lengths.sum() for batch in first) > 0.93 * padded
 

@@ -10,7 +10,7 @@ from equations import Equations
 from keras_deepnmt.config import ModelConfig, TrainingConfig
 from keras_deepnmt.layers.run import Run
 from keras_deepnmt.model import dropout
-from keras_deepnmt.model.loss import token_losses
+from keras_deepnmt.model.loss import TokenLosses
 from keras_deepnmt.training.gradients import gradients
 from support import make_batch, random_model
 
@@ -90,7 +90,8 @@ def test_closed_form_gradients_equal_automatic_ones_under_dropout(cell, layer_no
 
 
 def test_the_cost_of_a_very_unlikely_token_stays_exact():
-    _, cost = token_losses(tf.constant([[500.0, 0.0, -500.0]]), tf.constant([2]), 0.1)
+    table, label = tf.constant([[500.0], [0.0], [-500.0]]), tf.constant([2])
+    (_, cost), _ = TokenLosses(0.1).forward(tf.ones([1, 1]), table, tf.zeros([3]), label)
     assert float(cost[0]) == pytest.approx(1000)
 
 

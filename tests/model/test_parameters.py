@@ -41,12 +41,16 @@ def test_parameter_counts_at_the_papers_size(deepnmt, architecture):
     assert found["parameters"] == COUNTS[architecture] + 512 * 30_000 + 513 * 20_000
 
 
-def test_initial_weights_follow_the_original_and_the_seed():
+@pytest.mark.parametrize(("initializer", "deviation"), [("original", 0.01), ("glorot", 32**-0.5)])
+def test_initial_weights_follow_the_initializer_and_the_seed(initializer, deviation):
     config = ModelConfig(embedding_size=32, state_size=32)
-    first, again, other = (TranslationModel(config, 50, 50, seed).arrays() for seed in (1, 1, 2))
+    first, again, other = (
+        TranslationModel(config, 50, 50, seed, initializer).arrays() for seed in (1, 1, 2)
+    )
     name = "decoder/level_1/block_1/state/kernel"
     for square in np.split(first[name], 3, axis=1):
         np.testing.assert_allclose(square.T @ square, np.eye(32), atol=1e-5)
-    assert first["readout/state/kernel"].std() == pytest.approx(0.01, rel=0.1)
+    for normal in ("readout/state/kernel", "source_embedding/table"):
+        assert first[normal].std() == pytest.approx(deviation, rel=0.1)
     assert np.array_equal(first[name], again[name])
     assert not np.array_equal(first[name], other[name])

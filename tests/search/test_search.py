@@ -44,7 +44,10 @@ def test_a_beam_that_holds_everything_equals_exhaustive_enumeration(engine, min_
     assert [each.finished for each in found] == [ids[-1] == 0 for _, ids in expected]
 
 
-def test_a_narrow_beam_shrinks_as_hypotheses_finish(engine):
+def test_a_narrow_beam_shrinks_as_hypotheses_finish():
+    stored = word_model()
+    stored.model.output_layer.bias.assign_add([1.0, 0, 0, 0, 0])  # So that some end early.
+    engine = Engine([stored])
     live, done = [[]], []
     for _ in range(7):
         extended = [[*ids, token] for ids in live for token in range(5)]
@@ -55,7 +58,7 @@ def test_a_narrow_beam_shrinks_as_hypotheses_finish(engine):
     (found,) = engine.search(
         ["b a"], SearchConfig(beam_size=4, n_best=4, min_length=0, max_length=7)
     )
-    assert done
+    assert len({len(ids) for ids in done}) > 1
     assert sorted(each.ids for each in found) == sorted(done + live)
 
 

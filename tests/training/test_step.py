@@ -26,11 +26,11 @@ def batch(seed, steps=5):
     return made._replace(target_lengths=made.target_lengths * ([1] * 10 + [0] * 2))
 
 
-def trainer(**options):
-    config = TrainingConfig(**{**DROPOUT, **options})
+def trainer(mean_length=None, **options):
+    config = TrainingConfig(clip_norm=0.5, **DROPOUT, **options)
     model = random_model(MODEL)
     optimizer = Optimizer(model, config)
-    return TrainStep(model, optimizer, config, Cluster()), optimizer
+    return TrainStep(model, optimizer, config, Cluster(), mean_length), optimizer
 
 
 def three_updates(step, optimizer):
@@ -44,10 +44,18 @@ def plain():
     return step, optimizer, *three_updates(step, optimizer)
 
 
-@pytest.mark.parametrize("options", [{"accumulation_steps": 3}, {"jit_compile": True}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"accumulation_steps": 4},
+        {"mean_length": 3, "batch_size": 12},
+        {"jit_compile": True, "accumulation_steps": 2},
+    ],
+    ids=["accumulated", "as a long batch", "XLA"],
+)
 def test_the_update_does_not_depend_on_how_it_is_computed(plain, options):
     *_, expected, weights = plain
-    assert expected[:, 1].min() > 1  # Every update is clipped.
+    assert expected[:, 1].min() > 0.5  # Every update is clipped.
     found, arrays = three_updates(*trainer(**options))
     np.testing.assert_allclose(found, expected, rtol=1e-4)
     assert_same_arrays(arrays, weights, atol=1e-4)
