@@ -5,7 +5,6 @@ with few cores it is faster to give each core a stream of its own: its own sente
 to end on one thread. The command asks for that by limiting TensorFlow to one thread per operation.
 """
 
-import contextlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -15,36 +14,39 @@ import tensorflow as tf
 from keras_deepnmt.machine import cores
 
 T = TypeVar("T")
+_ONE_THREAD = "SINGLE_THREADED_EXECUTOR"
 
 
 def streams() -> int:
     """Returns how many independent pieces of work it takes to keep the machine busy."""
     per_operation = tf.config.threading.get_intra_op_parallelism_threads()
-    if not per_operation or tf.config.get_visible_devices("GPU"):
-        return 1
-    return max(1, cores() // per_operation)
-
-
-def on_one_thread() -> contextlib.AbstractContextManager[None]:
-    """Where streams are in use, a function called inside runs on the caller's thread alone."""
-    if streams() == 1:
-        return contextlib.nullcontext()
-    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
+    return max(1, cores() // per_operation) if _in_streams() else 1
 
 
 def as_stream(function: Callable[..., Any], signature: Any = None) -> Callable[..., Any]:
     """Like `tf.function`; where streams are in use, each call stays on one thread."""
     options = {"input_signature": signature, "autograph": False}
-    if streams() == 1:
+    if not _in_streams():
         return tf.function(function, **options)
     # Inlined into its caller, the function would lose its executor.
     traced = tf.function(function, experimental_attributes={"_noinline": True}, **options)
 
     def call(*arguments: Any) -> Any:
-        with on_one_thread():
+        with tf.experimental.function_executor_type(_ONE_THREAD):
             return traced(*arguments)
 
     return call
+
+
+def session_config() -> Any:
+    """Returns the settings with which a session's runs are streams, where those are in use."""
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+    if _in_streams():
+        config.intra_op_parallelism_threads = tf.config.threading.get_intra_op_parallelism_threads()
+        config.inter_op_parallelism_threads = -1  # The caller's thread.
+        config.experimental.executor_type = _ONE_THREAD
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return config
 
 
 def map_streams(function: Callable[[Any], T], work: Sequence[Any]) -> list[T]:
@@ -56,3 +58,8 @@ def map_streams(function: Callable[[Any], T], work: Sequence[Any]) -> list[T]:
         return list(pool.map(function, work))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _in_streams() -> bool:
+    limited = tf.config.threading.get_intra_op_parallelism_threads()
+    return bool(limited) and not tf.config.get_visible_devices("GPU")

@@ -1,6 +1,7 @@
 """A loaded export, and the watch for a newer one."""
 
 import asyncio
+import copy
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+import tensorflow_text  # noqa: F401 (registers its operations)
 from google.protobuf import json_format
-from tensorflow.core.protobuf import saved_model_pb2
 
 from keras_deepnmt import devices
 from keras_deepnmt.errors import InputError
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Servable:
-    """One version of an export, run through its own signatures and warmed up.
+    """One version of an export, loaded into a session as TensorFlow Serving does, and warmed up.
 
     Attributes:
         inputs: for each signature, whether each of its inputs is text (`str`) or a number (`int`).
@@ -29,36 +30,37 @@ class Servable:
 
     def __init__(self, version: int, folder: Path) -> None:
         self.version = version
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=devices.session_config())
         try:
-            saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
-            self._loaded = tf.saved_model.load(str(folder))
+            with self._session.graph.as_default():
+                loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
+            self._signatures = copy.deepcopy(dict(loaded.signature_def))
             for signature, inputs in read_warmup(folder):
                 self.run(signature, inputs)
         except Exception as error:  # TensorFlow has no one error for a damaged SavedModel.
-            raise InputError(f"Cannot load the export {folder}: {error!s:.200}") from None
+            reason = " ".join(str(error).split())
+            raise InputError(f"Cannot load the export {folder}: {reason:.200}") from None
         self.signature_defs = {
             name: json_format.MessageToDict(
                 definition,
                 always_print_fields_with_no_presence=True,
                 preserving_proto_field_name=True,
             )
-            for name, definition in saved.meta_graphs[0].signature_def.items()
+            for name, definition in self._signatures.items()
         }
         self.inputs = {
-            name: {
-                key: str if spec.dtype == tf.string else int
-                for key, spec in function.structured_input_signature[1].items()
-            }
-            for name, function in self._loaded.signatures.items()
+            name: {key: str if x.dtype == tf.string else int for key, x in each.inputs.items()}
+            for name, each in self._signatures.items()
+            if each.inputs
         }
 
     def run(self, signature: str, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """Runs a signature."""
-        function = self._loaded.signatures[signature]
-        specs = function.structured_input_signature[1]
-        tensors = {name: tf.constant(value, specs[name].dtype) for name, value in inputs.items()}
-        with devices.on_one_thread():
-            return {name: tensor.numpy() for name, tensor in function(**tensors).items()}
+        definition = self._signatures[signature]
+        return self._session.run(
+            {name: tensor.name for name, tensor in definition.outputs.items()},
+            {definition.inputs[name].name: values for name, values in inputs.items()},
+        )
 
 
 class NewestVersion:

@@ -52,7 +52,8 @@ class TrainStep:
     ) -> None:
         self._optimizer, self._config, self._cluster = optimizer, config, cluster
         self._mean_length = mean_length
-        self._streams = 1 if config.jit_compile or cluster.replicas > 1 else devices.streams()
+        streamed = not config.jit_compile and cluster.replicas == 1
+        self._streams = devices.streams() if streamed else 1
         memberships = [_groups(name) for name in optimizer.trainable]
         self.groups = sorted(set().union(*memberships))
         self._members = [[float(group in each) for each in memberships] for group in self.groups]
@@ -66,7 +67,7 @@ class TrainStep:
         whole = config.jit_compile and cluster.replicas == 1
         self._part: Callable[..., Gradients] = (
             devices.as_stream(part)
-            if self._streams > 1
+            if streamed
             else tf.function(part, autograph=False, jit_compile=config.jit_compile or None)
         )
         self.function = tf.function(

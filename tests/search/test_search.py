@@ -45,9 +45,7 @@ def test_a_beam_that_holds_everything_equals_exhaustive_enumeration(engine, min_
 
 
 def test_a_narrow_beam_shrinks_as_hypotheses_finish():
-    stored = word_model()
-    stored.model.output_layer.bias.assign_add([1.0, 0, 0, 0, 0])  # So that some end early.
-    engine = Engine([stored])
+    engine = Engine([word_model(seed=3)])
     live, done = [[]], []
     for _ in range(7):
         extended = [[*ids, token] for ids in live for token in range(5)]
@@ -58,7 +56,7 @@ def test_a_narrow_beam_shrinks_as_hypotheses_finish():
     (found,) = engine.search(
         ["b a"], SearchConfig(beam_size=4, n_best=4, min_length=0, max_length=7)
     )
-    assert len({len(ids) for ids in done}) > 1
+    assert (len(done), len(live)) == (2, 2)
     assert sorted(each.ids for each in found) == sorted(done + live)
 
 

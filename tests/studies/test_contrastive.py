@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("eager")
 
 def test_pairs_are_judged_counted_and_written_in_order(deepnmt, trained, corpus, tmp_path):
     source, good = (path.read_text().splitlines()[0] for path in corpus.train.values())
-    bad = "qq zz xx"
+    bad = "qq zz xx " * 5
     errors = [
         {"type": "noise", "contrastive": bad, "distance": 2, "frequency": "0"},
         {"type": "tie", "contrastive": good, "distance": 40, "frequency": 20_000},
