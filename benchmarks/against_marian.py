@@ -11,7 +11,6 @@ import re
 import shutil
 import statistics
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,20 +22,14 @@ from keras_deepnmt.machine import cores
 from measuring import DEEPNMT, Pipe, lines_of, run
 
 # Preset, embedding size, state size, and the updates to time: ours, Marian's.
-WORKLOADS = [("bideep", 256, 512, 20, 10), ("shallow", 128, 256, 80, 25)]
+WORKLOADS = [("bideep", 256, 512, 70, 10), ("shallow", 128, 256, 300, 25)]
 SINGLE_SENTENCES = 100
 Figures = Iterator[tuple[str, str, float]]  # what, whose, value
 
 
 def product_rate() -> float:
-    """Returns GFLOP/s on a large float32 product, in NumPy: the median of several."""
-    matrix = np.ones((3072, 3072), np.float32)
-    seconds = []
-    for _ in range(9):
-        started = time.perf_counter()
-        matrix @ matrix
-        seconds.append(time.perf_counter() - started)
-    return 2 * len(matrix) ** 3 / statistics.median(seconds) / 1e9
+    """Returns the machine's GFLOP/s on a large float32 product."""
+    return float(run(sys.executable, Path(__file__).with_name("product_rate.py")).log[-1][1])
 
 
 def product_weights(model_dir: Path) -> int:
@@ -58,9 +51,8 @@ def architecture_flags(model_dir: Path) -> list[str]:
         "dec-cell-base-depth": "dec_base_transition_depth",
         "dec-cell-high-depth": "dec_high_transition_depth",
     }
-    tying = {"none": [], "decoder": [""], "source_target": ["-src"], "all": ["-all"]}
     flags = [word for theirs, ours in names.items() for word in (f"--{theirs}", model[ours])]
-    flags += [f"--tied-embeddings{ending}" for ending in tying[model["tie_embeddings"]]]
+    flags += ["--tied-embeddings"] * (model["tie_embeddings"] in ("decoder", "all"))
     return flags + ["--layer-normalization"] * model["layer_norm"]
 
 
@@ -117,10 +109,12 @@ def training(marian: Path, data: Path, work: Path, workload: tuple) -> Figures:
 
 def translation(marian: Path, model: Path, theirs: Path, text: Path, work: Path) -> Figures:
     raw, pieces = lines_of(text), segmented(model / "source.model", text, work / "source")
+    sizes = json.loads((theirs / "model.npz.json").read_text())
     decode = [
         *(marian, "decode", "--type", "nematus", "--ignore-model-config"),
         *("--enc-cell", "gru-nematus", "--dec-cell", "gru-nematus", *architecture_flags(model)),
         *("--models", theirs / "model.npz", "--beam-size", 5, "--normalize", 1),
+        *("--dim-vocabs", sizes["n_words_src"], sizes["n_words"]),
         *("--vocabs", theirs / "vocab.src.marian.json", theirs / "vocab.tgt.marian.json"),
     ]
     alone = {

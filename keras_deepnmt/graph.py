@@ -98,6 +98,7 @@ class InferenceGraph:
         """
         source = self.source_tokens(text)
         runs, encoded = self._encode(source)
+        steps = [model.stepper(run) for model, run in zip(self.models, runs, strict=True)]
         task = self._task(source, slots, settings, prefix, keys)
         states = [each.states for each in encoded]
         memories = [each.memories for each in encoded]
@@ -105,10 +106,8 @@ class InferenceGraph:
         def step(previous: tf.Tensor, live: Any, remembered: Any) -> tuple[tf.Tensor, Any]:
             # The loop forgets the widths that the layers rely on.
             tf.nest.map_structure(_restore_width, (live, remembered), (states, memories))
-            members = zip(self.models, live, remembered, runs, strict=True)
-            results = [
-                model.step(previous, own, memory, run) for model, own, memory, run in members
-            ]
+            members = zip(steps, live, remembered, strict=True)
+            results = [advance(previous, own, memory) for advance, own, memory in members]
             return _mix([logits for logits, _ in results]), [new for _, new in results]
 
         target = self.target

@@ -61,8 +61,7 @@ class Projection(Part):
 
     def _rows(self, x: tf.Tensor, mask: tf.Tensor | None, run: Run) -> list[tf.Tensor]:
         bias = run[self.bias] if self.use_bias else None
-        transposed = run.transposed.get(id(self.kernel))
-        outputs = run.do(Product(self.widths), x, run[self.kernel], bias, mask, transposed)
+        outputs = run.do(Product(self.widths), x, run[self.kernel], bias, mask)
         if not self.layer_norm:
             return outputs
         return [
@@ -77,7 +76,7 @@ def _kernel_gradient(x: tf.Tensor, d_y: tf.Tensor) -> tf.Tensor:
 
 
 class Product(Operation):
-    """(x, W, b, mask, Wᵀ) → (x ⊙ mask) W + b, cut into `widths`. The last three may be None."""
+    """(x, W, b, mask) → (x ⊙ mask) W + b, cut into `widths`. The last two may be None."""
 
     deferred = MappingProxyType({1: _kernel_gradient})
 
@@ -85,19 +84,19 @@ class Product(Operation):
         self.widths = list(widths)
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        x, kernel, bias, mask, transposed = inputs
+        x, kernel, bias, mask = inputs
         if mask is not None:
             x *= mask
         y = matmul(x, kernel)
         if bias is not None:
             y = tf.nn.bias_add(y, bias)
         outputs = tf.split(y, self.widths, axis=1) if len(self.widths) > 1 else [y]
-        return outputs, [x, kernel, bias, mask, transposed]
+        return outputs, [x, kernel, bias, mask]
 
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
-        x, kernel, bias, mask, transposed = saved
+        x, kernel, bias, mask = saved
         d_y = tf.concat(d_outputs, 1) if len(d_outputs) > 1 else d_outputs[0]
-        d_x = matmul(d_y, kernel, True) if transposed is None else matmul(d_y, transposed)
+        d_x = matmul(d_y, kernel, transpose_b=True)
         factors = tf.cast(x, kernel.dtype), tf.cast(d_y, kernel.dtype)
         d_bias = None if bias is None else column_sum(d_y)
-        return [d_x if mask is None else d_x * mask, factors, d_bias, None, None]
+        return [d_x if mask is None else d_x * mask, factors, d_bias, None]

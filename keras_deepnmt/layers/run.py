@@ -21,14 +21,12 @@ class Run:
         values: the tensor that stands for each weight, by the weight's `id`.
         masks: scaled dropout masks, [batch, width], by the `id` of the layer that applies them.
         differentiable: whether operations use their own gradients.
-        transposed: kernels that a loop has transposed ahead of its backward pass, by `id`.
         recorder: runs operations instead, inside a loop that differentiates them itself.
     """
 
     values: Mapping[int, tf.Tensor]
     masks: Mapping[int, tf.Tensor] = dataclasses.field(default_factory=dict)
     differentiable: bool = False
-    transposed: Mapping[int, tf.Tensor] = dataclasses.field(default_factory=dict)
     recorder: Callable[..., Tensors] | None = None
 
     @classmethod

@@ -1,6 +1,6 @@
 """A record of the operations in one time step, which can be walked backwards in another loop."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -50,15 +50,19 @@ class StepTape:
         }
 
     def backward(
-        self, varying: Sequence[tf.Tensor], seeds: Iterable[tuple[tf.Tensor, tf.Tensor]]
+        self,
+        varying: Sequence[tf.Tensor],
+        seeds: Iterable[tuple[tf.Tensor, tf.Tensor]],
+        replaced: Mapping[int, Any],
     ) -> dict[int, Any]:
         """Returns the gradients of one step, by the `id` of the recorded tensor that each is for.
 
         Args:
             varying: that step's values of `self.varying()`.
             seeds: recorded outputs, each with a gradient.
+            replaced: what stands for some of the constants, by their `id`.
         """
-        values = dict(zip(map(id, self.varying()), varying, strict=True))
+        values = dict(zip(map(id, self.varying()), varying, strict=True)) | dict(replaced)
         gradients: dict[int, Any] = {}
 
         def add(tensor: tf.Tensor | None, gradient: Any) -> None:

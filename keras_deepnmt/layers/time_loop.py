@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_deepnmt.layers.cells import Cell
-from keras_deepnmt.layers.operation import Operation, Tensors
+from keras_deepnmt.layers.operation import Operation, Tensors, Transposed
 from keras_deepnmt.layers.run import Run
 from keras_deepnmt.layers.step_tape import StepTape
 
@@ -108,11 +108,8 @@ class _Loop:
 
 class _DifferentiableLoop(_Loop):
     def outputs(self) -> list[tf.Tensor]:
-        weights = self.cell.trainable_weights
-        values = [self.run[weight] for weight in weights]
-        transposed = {id(w): tf.transpose(self.run[w]) for w in weights if w.name == "kernel"}
-        self.run = dataclasses.replace(self.run, transposed=transposed)
-        self.constants = [*self.memory, *values, *transposed.values(), *self.run.masks.values()]
+        values = [self.run[weight] for weight in self.cell.trainable_weights]
+        self.constants = [*self.memory, *values, *self.run.masks.values()]
 
         # One step outside the loop says what every step consists of. Its results go unused, so a
         # graph never computes them.
@@ -149,6 +146,9 @@ class _DifferentiableLoop(_Loop):
             output for output, d in zip(self.first_outputs, d_outputs, strict=True) if d is not None
         ]
         seeds = [tf.convert_to_tensor(d) for d in d_outputs if d is not None]
+        kernels = self.tape.used(self.run[w] for w in self.cell.weights if w.name == "kernel")
+        with tf.control_dependencies(seeds):  # Made any earlier, they would add to the peak memory.
+            transposed = {id(kernel): Transposed(kernel) for kernel in kernels}
 
         def body(
             time: tf.Tensor, d_state: tf.Tensor, sums: Tensors, d_inputs: Any, factors: Any
@@ -158,7 +158,7 @@ class _DifferentiableLoop(_Loop):
                 for array, model in zip(kept, self.tape.varying(), strict=True)
             ]
             given = [(self.first_outputs[0], d_state), *zip(seeded, _at(seeds, time), strict=True)]
-            found = self.tape.backward(varying, given)
+            found = self.tape.backward(varying, given, transposed)
             return (
                 found[id(self.first_state)],
                 [total + found[id(source)] for total, source in zip(sums, summed, strict=True)],

@@ -1,6 +1,6 @@
 """The model that joins embeddings, encoder, decoder and readout."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.layers import initializers
+from keras_deepnmt.layers.operation import Transposed
 from keras_deepnmt.layers.part import Part
 from keras_deepnmt.layers.run import Run
 from keras_deepnmt.layers.time_loop import scan
@@ -16,6 +17,8 @@ from keras_deepnmt.model.dropout import ALL_WORDS, WordDropout
 from keras_deepnmt.model.embedding import NO_TOKEN, Embedding
 from keras_deepnmt.model.encoder import Encoder
 from keras_deepnmt.model.readout import OutputLayer, Readout, output_logits
+
+Step = Callable[[tf.Tensor, Any, Any], tuple[tf.Tensor, Any]]
 
 
 class Encoded(NamedTuple):
@@ -102,14 +105,22 @@ class TranslationModel(Part):
         hidden = self.readout.apply(decoded.output, embedded, decoded.context, run)
         return Forced(run.drop(self.output_layer, hidden), decoded.attention)
 
-    def step(
-        self, previous: tf.Tensor, states: Sequence[tf.Tensor], memories: Sequence[Any], run: Run
-    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """Returns the logits of the token after `previous`, [rows, vocabulary], and new states."""
-        embedded = self.target_embedding.apply(previous, run)
-        decoded = self.decoder.apply(embedded, states, memories, run)
-        hidden = self.readout.apply(decoded.output, embedded, decoded.context, run)
-        return self.logits(hidden, run), decoded.states
+    def stepper(self, run: Run) -> Step:
+        """Returns the function that search calls at each position.
+
+        It maps the previous tokens, [rows], the states and the memories to the next tokens' logits,
+        [rows, vocabulary], and new states.
+        """
+        table, bias = self.output_weights(run)
+        transposed = Transposed(table)
+
+        def step(previous: tf.Tensor, states: Any, memories: Any) -> tuple[tf.Tensor, Any]:
+            embedded = self.target_embedding.apply(previous, run)
+            decoded = self.decoder.apply(embedded, states, memories, run)
+            hidden = self.readout.apply(decoded.output, embedded, decoded.context, run)
+            return output_logits(hidden, transposed, bias), decoded.states
+
+        return step
 
     def logits(self, hidden: tf.Tensor, run: Run) -> tf.Tensor:
         """Maps [rows, embedding] to [rows, vocabulary]."""

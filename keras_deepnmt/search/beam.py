@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from keras_deepnmt.search.loop import IMPOSSIBLE, Beams, Choice, Task
 
-_GROUP = 32
+_GROUP_SIZES = (32, 40, 48, 24)
 
 
 def choose_best(
@@ -47,15 +47,16 @@ def top_k(values: tf.Tensor, k: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     maxima is vectorised, which top-k is not.
     """
     columns = values.shape[1]
-    if columns < _GROUP**2:
+    size = next((n for n in _GROUP_SIZES if columns % n == 0), _GROUP_SIZES[0])
+    if columns < size**2:
         return tf.math.top_k(values, k)
-    groups = -(-columns // _GROUP)
-    if columns % _GROUP:
-        values = tf.pad(values, [[0, 0], [0, -columns % _GROUP]], constant_values=IMPOSSIBLE)
-    grouped = tf.reshape(values, [-1, groups, _GROUP])
+    groups = -(-columns // size)
+    if columns % size:
+        values = tf.pad(values, [[0, 0], [0, -columns % size]], constant_values=IMPOSSIBLE)
+    grouped = tf.reshape(values, [-1, groups, size])
     searched = tf.minimum(k, groups)
     _, group = tf.math.top_k(tf.reduce_max(grouped, 2), searched)
-    members = tf.reshape(tf.gather(grouped, group, batch_dims=1), [-1, searched * _GROUP])
+    members = tf.reshape(tf.gather(grouped, group, batch_dims=1), [-1, searched * size])
     best, place = tf.math.top_k(members, k)
-    column = tf.gather(group, place // _GROUP, batch_dims=1) * _GROUP + place % _GROUP
+    column = tf.gather(group, place // size, batch_dims=1) * size + place % size
     return best, tf.minimum(column, columns - 1)

@@ -33,6 +33,8 @@ def write_nematus(stored: StoredModel, output_dir: PathLike) -> None:
             part = weight.T if piece.transposed else weight[..., start : start + piece.shape[-1]]
             arrays[piece.name] = np.ascontiguousarray(part)
             start += piece.shape[-1]
+    # Marian cannot tie the source embedding in this format, and needs a copy.
+    arrays.setdefault("Wemb_dec", arrays["Wemb"])
 
     with atomic_folder(output_dir) as folder:
         write_arrays(folder / "model.npz", arrays.items())

@@ -62,6 +62,9 @@ def read_nematus(
             )
             for name, shape in description.shapes().items()
         }
+        shared = weights["source_embedding/table"]
+        if "Wemb_dec" in unused and np.array_equal(file.read("Wemb_dec", shared.shape), shared):
+            unused.remove("Wemb_dec")  # The copy that `export_nematus` makes for Marian.
     if unused:
         raise InputError(
             f"{path} holds arrays that its options do not explain, such as {min(unused)}."

@@ -27,13 +27,18 @@ class Optimizer:
         self._config = config
         weights = model.named_weights()
         self.trainable = [name for name, weight in weights.items() if weight.trainable]
-        self.groups = {
-            "weights": {name: _variable(weight.value) for name, weight in weights.items()},
-            "adam_m": {name: _variable(tf.zeros(weights[name].shape)) for name in self.trainable},
-            "adam_v": {name: _variable(tf.zeros(weights[name].shape)) for name in self.trainable},
-        }
+
+        def copy() -> dict[str, tf.Variable]:
+            return {name: _variable(weight.value) for name, weight in weights.items()}
+
+        def zeros() -> dict[str, tf.Variable]:
+            return {name: _variable(tf.zeros(weights[name].shape)) for name in self.trainable}
+
+        # On one device the model's own variables hold the best estimate, which saves a copy.
+        best = copy() if tf.distribute.has_strategy() else {n: w.value for n, w in weights.items()}
+        self.groups = {"weights": best, "adam_m": zeros(), "adam_v": zeros()}
         if config.average_decay:
-            self.groups["average"] = {name: _variable(w.value) for name, w in weights.items()}
+            self.groups |= {"weights": copy(), "average": best}
         self.updates = _variable(tf.constant(0, tf.int64))
 
     def values(self) -> dict[str, tf.Tensor]:

@@ -31,7 +31,7 @@ def validation_pairs(config: TrainingConfig) -> tuple[list[str], list[str]] | No
 
 
 class Validator:
-    """Holds a model of its own, into which the weights to be measured are copied.
+    """Holds a model, to which the weights to be measured are assigned.
 
     Attributes:
         digest: changes with everything but the weights that decides the best score.

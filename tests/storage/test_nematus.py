@@ -18,13 +18,16 @@ def exported(tmp_path):
     return tmp_path / "out/model.npz"
 
 
-@pytest.mark.parametrize("cell", ["rgru", "cgru", "crgru"])
-def test_export_then_import_changes_nothing(tmp_path, cell):
+@pytest.mark.parametrize(
+    ("cell", "tying"), [("rgru", "all"), ("cgru", "none"), ("crgru", "source_target")]
+)
+def test_export_then_import_changes_nothing(tmp_path, cell, tying):
     stored = word_model(
-        enc_depth=2, enc_transition_depth=2, dec_depth=2, dec_high_cell=cell, tie_embeddings="none"
+        enc_depth=2, enc_transition_depth=2, dec_depth=2, dec_high_cell=cell, tie_embeddings=tying
     )
     write_nematus(stored, tmp_path / "out")
     description, weights = read_nematus(tmp_path / "out/model.npz")
+    assert "Wemb_dec" in np.load(tmp_path / "out/model.npz")
     assert description.config == stored.description.config
     assert description.target.digest == stored.description.target.digest
     assert_same_arrays(weights, stored.model.arrays(), atol=0)
