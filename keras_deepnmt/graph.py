@@ -156,10 +156,8 @@ class InferenceGraph:
         log_probs = tf.scatter_nd(
             places, chosen - tf.reduce_logsumexp(logits, 1), tf.shape(ids, tf.int64)
         )
-        attention = tf.transpose(tf.add_n([each.attention for each in forced]), [1, 0, 2]) / len(
-            forced
-        )
-        attention *= tf.cast(real, tf.float32)[:, :, None]
+        attention = tf.add_n([each.attention for each in forced]) / len(forced)
+        attention = tf.transpose(attention, [1, 0, 2]) * tf.cast(real, tf.float32)[:, :, None]
         return Scores(
             self._flip(log_probs, words)[:, :time], self._flip(attention, words)[:, :time]
         )

@@ -55,9 +55,8 @@ class GRUBlock(Part):
         """Updates `state`, [batch, units]. `projected` comes from `input_term`, if there is one."""
         gates, candidate = projected or (None, None)
         bias = run[self.bias] if self.kind == "transition" else None
-        return run.do(Update(), state, *self.state_term.apply(state, run), gates, candidate, bias)[
-            0
-        ]
+        from_state = self.state_term.apply(state, run)
+        return run.do(Update(), state, *from_state, gates, candidate, bias)[0]
 
 
 class Update(Operation):

@@ -114,10 +114,8 @@ class _DifferentiableLoop(_Loop):
         # One step outside the loop says what every step consists of. Its results go unused, so a
         # graph never computes them.
         self.tape = StepTape(self.constants)
-        self.first_inputs, self.first_state = (
-            _at(self.sequences, tf.constant(0)),
-            tf.identity(self.state),
-        )
+        self.first_inputs = _at(self.sequences, tf.constant(0))
+        self.first_state = tf.identity(self.state)
         run = dataclasses.replace(self.run, recorder=self.tape)
         self.first_outputs = self.step(self.first_inputs, self.first_state, run)
         self.kept_types = [tensor.dtype for tensor in self.tape.varying()]
@@ -132,9 +130,8 @@ class _DifferentiableLoop(_Loop):
 
     def step_and_keep(self, inputs: Tensors, state: tf.Tensor) -> tuple[Tensors, Tensors]:
         tape = StepTape(self.constants)
-        return self.step(
-            inputs, state, dataclasses.replace(self.run, recorder=tape)
-        ), tape.varying()
+        outputs = self.step(inputs, state, dataclasses.replace(self.run, recorder=tape))
+        return outputs, tape.varying()
 
     def backward(self, kept: list[tf.TensorArray], d_outputs: Tensors) -> list[tf.Tensor]:
         """Returns the gradients of the projected inputs, the initial state and `sources`."""

@@ -29,14 +29,8 @@ class TokenLosses(Operation):
         mean_row = column_sum(tf.cast(table, hidden.dtype)) / table.shape[0]
         mean = tf.reduce_sum(hidden * mean_row, 1) + tf.reduce_mean(bias)
         loss = log_sum - (1 - self.smoothing) * chosen - self.smoothing * mean
-        return [loss, log_sum - chosen], [
-            hidden,
-            table,
-            mean_row,
-            probabilities,
-            positions,
-            log_sum,
-        ]
+        saved = [hidden, table, mean_row, probabilities, positions, log_sum]
+        return [loss, log_sum - chosen], saved
 
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
         hidden, table, mean_row, probabilities, positions, log_sum = saved

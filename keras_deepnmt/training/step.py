@@ -59,9 +59,8 @@ class TrainStep:
         self._members = [[float(group in each) for each in memberships] for group in self.groups]
 
         def part(values: dict[str, tf.Tensor], batch: Batch) -> Gradients:
-            return gradients(
-                model, config, values, batch if config.jit_compile else batch.trimmed()
-            )
+            rows = batch if config.jit_compile else batch.trimmed()
+            return gradients(model, config, values, rows)
 
         # XLA cannot take in the exchange between replicas, so with several it compiles around that.
         whole = config.jit_compile and cluster.replicas == 1
