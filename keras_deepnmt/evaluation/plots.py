@@ -1,5 +1,6 @@
-"""Figures. They are drawn without pyplot, so they need no display and leave nothing behind."""
+"""Figures. They are drawn without pyplot, so they need no display."""
 
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -39,12 +40,9 @@ def series_figure(
     """Draws each named run of (x, y) points as a line, or a single point as a marker."""
     figure = Figure((8, 4.5), layout="constrained")
     axes: Axes = figure.subplots()
-    lines = [
-        axes.plot(
-            [x for x, _ in points], [y for _, y in points], marker=_MARKERS[n % len(_MARKERS)]
-        )[0]
-        for n, points in enumerate(series.values())
-    ]
+    lines = []
+    for points, marker in zip(series.values(), itertools.cycle(_MARKERS)):
+        lines += axes.plot([x for x, _ in points], [y for _, y in points], marker=marker)
     if x_ticks:
         axes.set_xticks(range(len(x_ticks)), x_ticks)
     axes.set(xlabel=x_label, ylabel=y_label)

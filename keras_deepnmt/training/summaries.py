@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -61,6 +62,7 @@ class Summaries:
             for number, sample in enumerate(samples, 1):
                 figure = plots.attention_figure(*sample.alignment[:3])
                 tf.summary.image(f"attention/sentence_{number}", plots.pixels(figure)[None])
+        gc.collect()  # Figures are cyclic, and would pile up between full collections.
 
     def close(self) -> None:
         """Finishes the event file."""
