@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -53,21 +53,24 @@ class Operation(abc.ABC):
         return list(function(*(inputs[index] for index in present)))
 
 
-class Transposed:
-    """Stands for a matrix W in a loop that multiplies by Wᵀ, which is made once, ahead of it.
-
-    For a few rows on a CPU, that makes the product up to ten times faster.
-    """
-
-    def __init__(self, matrix: tf.Tensor) -> None:
-        self.transpose, self.dtype = tf.transpose(matrix), matrix.dtype
-
-
-def matmul(x: tf.Tensor, kernel: Any, transpose_b: bool = False) -> tf.Tensor:
+def matmul(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """Multiplies [rows, m] by [m, n] in the kernel's precision; the result has the type of `x`."""
-    if isinstance(kernel, Transposed):
-        kernel, transpose_b = kernel.transpose, not transpose_b
-    return tf.cast(tf.matmul(tf.cast(x, kernel.dtype), kernel, transpose_b=transpose_b), x.dtype)
+    return tf.cast(tf.matmul(tf.cast(x, kernel.dtype), kernel), x.dtype)
+
+
+class Transposed(NamedTuple):
+    """Stands for a matrix in a loop that multiplies by its transpose, made once ahead of it."""
+
+    transpose: tf.Tensor
+
+
+def transpose(matrix: tf.Tensor | Transposed) -> tf.Tensor:
+    """Use this, not `tf.matmul`'s `transpose_a` and `transpose_b`.
+
+    On a CPU those are slower than a transpose and a plain product, and for a few rows ten times
+    slower than the product alone. For a GPU, TensorFlow and XLA fold the two back into one.
+    """
+    return matrix.transpose if isinstance(matrix, Transposed) else tf.transpose(matrix)
 
 
 def column_sum(x: tf.Tensor) -> tf.Tensor:

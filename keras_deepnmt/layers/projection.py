@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_deepnmt.layers import initializers
 from keras_deepnmt.layers.norm import Normalise, NormWeights
-from keras_deepnmt.layers.operation import Operation, Tensors, column_sum, matmul
+from keras_deepnmt.layers.operation import Operation, Tensors, column_sum, matmul, transpose
 from keras_deepnmt.layers.part import Part
 from keras_deepnmt.layers.run import Run
 
@@ -72,7 +72,7 @@ class Projection(Part):
 
 def _kernel_gradient(x: tf.Tensor, d_y: tf.Tensor) -> tf.Tensor:
     x, d_y = (tf.reshape(factor, [-1, tf.shape(factor)[-1]]) for factor in (x, d_y))
-    return tf.matmul(x, d_y, transpose_a=True)
+    return tf.matmul(transpose(x), d_y)
 
 
 class Product(Operation):
@@ -96,7 +96,8 @@ class Product(Operation):
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
         x, kernel, bias, mask = saved
         d_y = tf.concat(d_outputs, 1) if len(d_outputs) > 1 else d_outputs[0]
-        d_x = matmul(d_y, kernel, transpose_b=True)
-        factors = tf.cast(x, kernel.dtype), tf.cast(d_y, kernel.dtype)
+        transposed = transpose(kernel)
+        d_x = matmul(d_y, transposed)
+        factors = tf.cast(x, transposed.dtype), tf.cast(d_y, transposed.dtype)
         d_bias = None if bias is None else column_sum(d_y)
         return [d_x if mask is None else d_x * mask, factors, d_bias, None]

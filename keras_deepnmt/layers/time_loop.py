@@ -145,7 +145,7 @@ class _DifferentiableLoop(_Loop):
         seeds = [tf.convert_to_tensor(d) for d in d_outputs if d is not None]
         kernels = self.tape.used(self.run[w] for w in self.cell.weights if w.name == "kernel")
         with tf.control_dependencies(seeds):  # Made any earlier, they would add to the peak memory.
-            transposed = {id(kernel): Transposed(kernel) for kernel in kernels}
+            transposed = {id(kernel): Transposed(tf.transpose(kernel)) for kernel in kernels}
 
         def body(
             time: tf.Tensor, d_state: tf.Tensor, sums: Tensors, d_inputs: Any, factors: Any

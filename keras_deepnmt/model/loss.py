@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_deepnmt.layers.operation import Operation, Tensors, column_sum
+from keras_deepnmt.layers.operation import Operation, Tensors, column_sum, matmul, transpose
 from keras_deepnmt.model.readout import output_logits
 
 
@@ -41,8 +41,7 @@ class TokenLosses(Operation):
             excess = tf.tensor_scatter_nd_sub(probabilities, positions, on_label)
         excess = tf.cast(excess, table.dtype)
         d_hidden = tf.cast(tf.matmul(excess, table), hidden.dtype) - self.smoothing * mean_row
-        # The bias is a column of Oᵀ whose input is always 1.
+        # The bias is a row of O whose input is always 1.
         scaled = tf.concat([hidden * d_loss, d_loss], 1)
-        d_both = tf.matmul(excess, tf.cast(scaled, table.dtype), transpose_a=True)
-        d_both = tf.nn.bias_add(tf.cast(d_both, hidden.dtype), -share * column_sum(scaled))
-        return [d_hidden * d_loss, tf.cast(d_both[:, :-1], table.dtype), d_both[:, -1], None]
+        d_both = matmul(transpose(scaled), excess) - share * column_sum(scaled)[:, None]
+        return [d_hidden * d_loss, tf.cast(transpose(d_both[:-1]), table.dtype), d_both[-1], None]

@@ -112,7 +112,7 @@ class TranslationModel(Part):
         [rows, vocabulary], and new states.
         """
         table, bias = self.output_weights(run)
-        transposed = Transposed(table)
+        transposed = Transposed(tf.transpose(table))
 
         def step(previous: tf.Tensor, states: Any, memories: Any) -> tuple[tf.Tensor, Any]:
             embedded = self.target_embedding.apply(previous, run)

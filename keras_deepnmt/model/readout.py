@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.layers import initializers
-from keras_deepnmt.layers.operation import matmul
+from keras_deepnmt.layers.operation import Transposed, matmul, transpose
 from keras_deepnmt.layers.part import Part
 from keras_deepnmt.layers.projection import Projection
 from keras_deepnmt.layers.run import Run
@@ -55,6 +55,6 @@ class OutputLayer(Part):
             )
 
 
-def output_logits(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+def output_logits(hidden: tf.Tensor, table: tf.Tensor | Transposed, bias: tf.Tensor) -> tf.Tensor:
     """Maps [rows, embedding] to [rows, vocabulary]."""
-    return tf.nn.bias_add(matmul(hidden, table, transpose_b=True), bias)
+    return tf.nn.bias_add(matmul(hidden, transpose(table)), bias)
