@@ -25,7 +25,7 @@ from keras_deepnmt.training.optimizer import Optimizer
 from keras_deepnmt.training.profiling import Profiler
 from keras_deepnmt.training.recorder import Recorder
 from keras_deepnmt.training.schedule import Progress
-from keras_deepnmt.training.step import TrainStep
+from keras_deepnmt.training.step import TrainStep, most_tokens
 from keras_deepnmt.training.summaries import LOGS
 from keras_deepnmt.training.validation import Validator, validation_pairs
 
@@ -110,7 +110,9 @@ def _train(
         raise InputError(f"The workers do not see the same checkpoints in {folder}.")
 
     mixture = Mixture(prepared.corpora, config.train_weights, config.seed)
-    step = TrainStep(model, optimizer, config, cluster, mixture.mean_length)
+    step = TrainStep(
+        model, optimizer, config, cluster, most_tokens(model, config, mixture.mean_length)
+    )
     validator = Validator(StoredModel(description, model), pairs, config) if pairs else None
     _adapt_position(progress, config, mixture.size)
     if cluster.is_chief:

@@ -16,7 +16,8 @@ from keras_deepnmt.training.cluster import Cluster
 from keras_deepnmt.training.gradients import Gradients, gradients
 from keras_deepnmt.training.optimizer import Optimizer
 
-_LONG_BATCH = 1.5  # Times the tokens of an average one.
+_LONG_BATCH = 1.4  # Times the tokens of an average one.
+_FEW_VALUES = 2**26  # Tokens times the products' columns: below this, memory is no concern.
 
 
 class Outcome(NamedTuple):
@@ -35,7 +36,7 @@ class TrainStep:
     The gradient is clipped after the sum, so the update does not depend on how it was split.
 
     Args:
-        mean_length: the tokens of an average pair, to know a long batch by.
+        most_tokens: a larger batch takes extra rounds of accumulation.
 
     Attributes:
         groups: the levels, blocks and other parts whose gradient norms are reported.
@@ -48,10 +49,10 @@ class TrainStep:
         optimizer: Optimizer,
         config: TrainingConfig,
         cluster: Cluster,
-        mean_length: float | None = None,
+        most_tokens: int | None = None,
     ) -> None:
         self._optimizer, self._config, self._cluster = optimizer, config, cluster
-        self._mean_length = mean_length
+        self._most_tokens = most_tokens
         streamed = not config.jit_compile and cluster.replicas == 1
         self._streams = devices.streams() if streamed else 1
         memberships = [_groups(name) for name in optimizer.trainable]
@@ -119,16 +120,23 @@ class TrainStep:
         )[1]
 
     def _rounds(self, batch: Batch) -> int | tf.Tensor:
-        """The few longest batches take extra rounds, or they alone would set the peak memory."""
-        config = self._config
-        # XLA needs fixed shapes, and on a GPU each round takes as long as the whole batch.
-        whole = config.jit_compile or tf.config.get_visible_devices("GPU")
-        if whole or not (config.batch_size and self._mean_length):
-            return config.accumulation_steps
-        rows = math.ceil(config.batch_size / self._cluster.replicas)
-        most = math.ceil(_LONG_BATCH * self._mean_length * rows)
-        size = tf.size(batch.source) + tf.size(batch.target)
-        return config.accumulation_steps * ((size + most - 1) // most)
+        rounds, most = self._config.accumulation_steps, self._most_tokens
+        if most is None:
+            return rounds
+        size = (tf.size(batch.source) + tf.size(batch.target)) * self._cluster.replicas
+        return rounds * ((size + most - 1) // most)
+
+
+def most_tokens(model: TranslationModel, config: TrainingConfig, mean_length: float) -> int | None:
+    """Returns the size beyond which a batch is better computed in several rounds, if there is one.
+
+    Otherwise the few batches of the longest sentences would set the peak memory.
+    """
+    # XLA needs fixed shapes, and on a GPU each round takes as long as the whole batch.
+    if config.jit_compile or tf.config.get_visible_devices("GPU") or not config.batch_size:
+        return None
+    columns = sum(weight.shape[1] for weight in model.weights if weight.name == "kernel")
+    return math.ceil(max(_LONG_BATCH * mean_length * config.batch_size, _FEW_VALUES / columns))
 
 
 def _add(*parts: Gradients) -> Gradients:

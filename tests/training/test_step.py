@@ -26,11 +26,11 @@ def batch(seed, steps=5):
     return made._replace(target_lengths=made.target_lengths * ([1] * 10 + [0] * 2))
 
 
-def trainer(mean_length=None, **options):
+def trainer(most_tokens=None, **options):
     config = TrainingConfig(clip_norm=0.5, **DROPOUT, **options)
     model = random_model(MODEL)
     optimizer = Optimizer(model, config)
-    return TrainStep(model, optimizer, config, Cluster(), mean_length), optimizer
+    return TrainStep(model, optimizer, config, Cluster(), most_tokens), optimizer
 
 
 def three_updates(step, optimizer):
@@ -48,7 +48,7 @@ def plain():
     "options",
     [
         {"accumulation_steps": 4},
-        {"mean_length": 3, "batch_size": 12},
+        {"most_tokens": 50},
         {"jit_compile": True, "accumulation_steps": 2},
     ],
     ids=["accumulated", "as a long batch", "XLA"],
