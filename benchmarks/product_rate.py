@@ -9,7 +9,7 @@ import timeit
 
 import numpy as np
 
-SIZE = 3072
+SIZE = 4096
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     import tensorflow as tf
 
     def rate(matrix: object) -> float:
-        seconds = timeit.repeat(lambda: matrix @ matrix, number=1, repeat=8)[1:]
+        seconds = timeit.repeat(lambda: matrix @ matrix, number=1, repeat=6)[1:]
         return 2 * SIZE**3 / statistics.median(seconds) / 1e9
 
     values = np.random.default_rng(0).random((SIZE, SIZE), np.float32)

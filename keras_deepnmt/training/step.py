@@ -124,7 +124,9 @@ class TrainStep:
         if most is None:
             return rounds
         size = (tf.size(batch.source) + tf.size(batch.target)) * self._cluster.replicas
-        return rounds * ((size + most - 1) // most)
+        # Attention's memory grows with the square of the length.
+        more = tf.cast(tf.math.ceil(tf.square(size / most)), tf.int32)
+        return tf.minimum(rounds * more, tf.size(batch.keys) // self._streams + 1)
 
 
 def most_tokens(model: TranslationModel, config: TrainingConfig, mean_length: float) -> int | None:
