@@ -3,10 +3,11 @@ import pytest
 import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig, TrainingConfig
+from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.training.cluster import Cluster
 from keras_deepnmt.training.optimizer import Optimizer
 from keras_deepnmt.training.schedule import learning_rate
-from keras_deepnmt.training.step import TrainStep
+from keras_deepnmt.training.step import TrainStep, most_tokens
 from support import assert_same_arrays, make_batch, random_model
 
 MODEL = ModelConfig(embedding_size=6, state_size=8)
@@ -26,11 +27,11 @@ def batch(seed, steps=5):
     return made._replace(target_lengths=made.target_lengths * ([1] * 10 + [0] * 2))
 
 
-def trainer(most_tokens=None, **options):
+def trainer(limit=None, **options):
     config = TrainingConfig(clip_norm=0.5, **DROPOUT, **options)
     model = random_model(MODEL)
     optimizer = Optimizer(model, config)
-    return TrainStep(model, optimizer, config, Cluster(), most_tokens), optimizer
+    return TrainStep(model, optimizer, config, Cluster(), limit), optimizer
 
 
 def three_updates(step, optimizer):
@@ -48,7 +49,7 @@ def plain():
     "options",
     [
         {"accumulation_steps": 4},
-        {"most_tokens": 50},
+        {"limit": 90},
         {"jit_compile": True, "accumulation_steps": 2},
     ],
     ids=["accumulated", "as a long batch", "XLA"],
@@ -59,6 +60,13 @@ def test_the_update_does_not_depend_on_how_it_is_computed(plain, options):
     found, arrays = three_updates(*trainer(**options))
     np.testing.assert_allclose(found, expected, rtol=1e-4)
     assert_same_arrays(arrays, weights, atol=1e-4)
+
+
+def test_only_a_large_models_long_batches_are_split():
+    large = TranslationModel(ModelConfig(enc_depth=4, dec_depth=4, state_size=512), 11, 11)
+    assert most_tokens(large, TrainingConfig(batch_size=100), mean_length=50) == 7000
+    assert most_tokens(large, TrainingConfig(batch_tokens=1000), mean_length=50) is None
+    assert most_tokens(random_model(MODEL), TrainingConfig(), mean_length=50) > 64 * 2 * 513
 
 
 def test_bfloat16_stays_close_and_keeps_its_state_in_float32(plain):
