@@ -327,7 +327,7 @@ class ServerConfig(Options):
         1024, "Refuse requests with 503 while this many rows wait.", minimum=1
     )
     linger_ms: float = option(
-        2.0, "How long an idle server waits for requests to join one.", minimum=0
+        2.0, "A batch that has room starts once no request has come for this long.", minimum=0
     )
     poll_seconds: float = option(1.0, "How often to look for a new version.", minimum=0.01)
 

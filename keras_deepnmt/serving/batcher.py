@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
@@ -24,13 +25,13 @@ class _Job:
 
 
 class Batcher:
-    """While the workers are busy, requests wait; a free worker takes all that suit the oldest.
+    """While the workers are busy, requests wait; a free worker takes those that suit the oldest.
 
     Args:
         workers: batches under way at once.
         max_batch_rows: no request is added to a batch beyond this size.
         max_queued_rows: with more rows than this waiting, a request is refused.
-        linger: seconds that an idle worker waits for more requests to join the first.
+        linger: a free worker starts once no request has come for this many seconds.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Batcher:
         self._workers, self._linger = workers, linger
         self._threads = ThreadPoolExecutor(workers)
         self._waiting: list[_Job] = []
+        self._running_rows = 0
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def predict(self, servable: Runnable, request: Predict) -> Outputs:
@@ -61,20 +63,30 @@ class Batcher:
 
     async def _work(self) -> None:
         try:
-            await asyncio.sleep(self._linger)
-            while self._waiting:
+            while await self._settled():
                 await self._answer(self._take())
         finally:
             self._tasks.discard(asyncio.current_task())
 
+    async def _settled(self) -> bool:
+        """Waits while requests keep coming and a batch has room. Returns whether any wait."""
+        known = -1
+        while known < len(self._waiting) < self._max_batch_rows:
+            known = len(self._waiting)
+            await asyncio.sleep(self._linger)
+        return bool(self._waiting)
+
     def _take(self) -> list[_Job]:
         first, *others = self._waiting
         jobs, rows = [first], first.request.rows
+        # More than its share of all work in hand would leave the other workers idle.
+        in_hand = self._running_rows + sum(job.request.rows for job in self._waiting)
+        most = min(self._max_batch_rows, math.ceil(in_hand / self._workers))
         for job in others:
             alike = (
                 job.servable is first.servable and job.request.signature == first.request.signature
             )
-            if alike and rows + job.request.rows <= self._max_batch_rows:
+            if alike and rows + job.request.rows <= most:
                 jobs.append(job)
                 rows += job.request.rows
         self._waiting = [job for job in others if job not in jobs]
@@ -88,7 +100,10 @@ class Batcher:
         running = asyncio.get_running_loop().run_in_executor(
             self._threads, servable.run, first.signature, inputs
         )
+        size = sum(job.request.rows for job in jobs)
+        self._running_rows += size
         await asyncio.wait([running])
+        self._running_rows -= size
         start = 0
         for job in jobs:
             rows = slice(start, start + job.request.rows)
