@@ -40,7 +40,8 @@ class GRUBlock(Part):
         widths = (2 * units, units)
         by_gate = initializers.matrix(units, units, units)
         if self.kind == "input":
-            term = Projection(widths, True, self.layer_norm, by_gate, name="input")
+            bias = initializers.input_bias
+            term = Projection(widths, True, self.layer_norm, by_gate, bias, name="input")
             self.input_term = self.add(term, input_shape[-1])
         elif self.kind == "context":
             term = Projection(widths, False, self.layer_norm, name="input")

@@ -1,4 +1,4 @@
-"""Initial matrices: square ones are orthogonal, and others normal.
+"""Initial weights. Square matrices are orthogonal, and others normal.
 
 The original gives those others σ = 0.01. Their products are then so small that Adam's first steps
 on the biases drown them before the norm, and a narrow model hardly learns for hundreds of updates.
@@ -26,7 +26,7 @@ _SOURCE: contextvars.ContextVar[_Source | None] = contextvars.ContextVar("source
 
 @contextlib.contextmanager
 def seeded(seed: int | None, scheme: str) -> Iterator[None]:
-    """Matrices built inside draw from `seed`. With None they stay zero, ready to be loaded."""
+    """Weights built inside draw from `seed`. With None they stay zero, ready to be loaded."""
     token = _SOURCE.set(_Source(None if seed is None else np.random.default_rng(seed), scheme))
     try:
         yield
@@ -44,12 +44,28 @@ def table(width: int) -> Initializer:
     return _initializer((width,), True, lambda _, columns: 1 / columns)
 
 
+def input_bias(shape: tuple[int], dtype: Any = None) -> np.ndarray:
+    """Draws the bias of a cell's input term: close to the original's zero, but not zero.
+
+    With zero, the state stays zero for as long as a sentence's first words are dropped. Each norm
+    of a zero vector multiplies the gradient by 1 / sqrt(ε), and a deep transition's then overflows.
+    """
+    generator = _source().generator
+    if generator is None:
+        return np.zeros(shape, np.float32)
+    return 1e-3 * generator.standard_normal(shape, np.float32)
+
+
+def _source() -> _Source:
+    # Python's generator is the one that `keras.utils.set_random_seed` sets.
+    return _SOURCE.get() or _Source(np.random.default_rng(random.getrandbits(64)))
+
+
 def _initializer(
     widths: tuple[int, ...], orthogonal: bool, variance: Callable[[int, int], float]
 ) -> Initializer:
     def initialise(shape: tuple[int, int], dtype: Any = None) -> np.ndarray:
-        # Python's generator is the one that `keras.utils.set_random_seed` sets.
-        generator, scheme = _SOURCE.get() or _Source(np.random.default_rng(random.getrandbits(64)))
+        generator, scheme = _source()
         if generator is None:
             return np.zeros(shape, np.float32)
 

@@ -21,6 +21,7 @@ class Projection(Part):
         use_bias: whether there is a b.
         layer_norm: whether there is an N.
         initializer: draws the fused kernel; by default each matrix on its own.
+        bias_initializer: draws b.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class Projection(Part):
         use_bias: bool,
         layer_norm: bool,
         initializer: Any = None,
+        bias_initializer: Any = "zeros",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -36,6 +38,7 @@ class Projection(Part):
         self.use_bias = use_bias
         self.layer_norm = layer_norm
         self.initializer = initializer or initializers.matrix(*widths)
+        self.bias_initializer = bias_initializer
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.input_size = input_shape[-1]
@@ -44,7 +47,9 @@ class Projection(Part):
             name="kernel", shape=(self.input_size, total), initializer=self.initializer
         )
         if self.use_bias:
-            self.bias = self.add_weight(name="bias", shape=(total,), initializer="zeros")
+            self.bias = self.add_weight(
+                name="bias", shape=(total,), initializer=self.bias_initializer
+            )
         self.norms = [
             self.add(NormWeights(name=f"norm_{number}"), width)
             for number, width in enumerate(self.widths, 1)

@@ -96,6 +96,17 @@ def test_a_non_finite_update_changes_nothing(plain):
     bias.assign(sound)
 
 
+@pytest.mark.parametrize("initializer", ["glorot", "original"])
+def test_a_new_deep_model_learns_from_sentences_whose_first_words_are_dropped(initializer):
+    deep = ModelConfig(
+        embedding_size=16, state_size=24, enc_transition_depth=4, dec_base_transition_depth=4
+    )
+    model = TranslationModel(deep, 11, 11, seed=1, initializer=initializer)
+    config = TrainingConfig(dropout_source=0.6, dropout_target=0.6)
+    step = TrainStep(model, Optimizer(model, config), config, Cluster())
+    assert step.function(batch(0), RATE).norm < 1e5
+
+
 def test_gradient_norms_are_given_for_each_level_and_block(plain):
     step = plain[0]
     outcome = step.function(batch(0), RATE)
