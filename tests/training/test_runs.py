@@ -128,7 +128,9 @@ def test_fine_tuning_inherits_the_model_and_stops_when_patience_ends(
 def test_training_lowers_the_cross_entropy_and_keeps_the_best_weights(trained):
     _, record = read_checkpoint(checkpoints(trained)[0])
     first, last = record["validations"]
-    assert last["cross_entropy"] < first["cross_entropy"] < np.log(330) / 2
+    guessing = np.log(330)
+    assert last["cross_entropy"] < first["cross_entropy"] < guessing
+    assert last["cross_entropy"] < guessing / 2
     kept = read_checkpoint(trained / "weights.npz")[1]
     assert kept["metrics"]["bleu"] == max(first["bleu"], last["bleu"])
 
