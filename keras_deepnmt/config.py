@@ -154,6 +154,9 @@ class TrainingConfig(Options):
         " original's 0.01, with which narrow models start slowly.",
         choices=("glorot", "original"),
     )
+    unigram_bias: bool = option(
+        False, "Start a new model's output bias at the log-frequencies of the target's tokens."
+    )
     batch_size: int | None = option(
         None,
         "Sentences per update, over all devices; 64 unless --batch_tokens is set.",
@@ -176,6 +179,11 @@ class TrainingConfig(Options):
     max_minutes: float | None = option(None, "Stop after this much training time.", minimum=1e-6)
 
     learning_rate: float = option(5e-4, "Adam's peak learning rate.", minimum=0)
+    embedding_rate_factor: float = option(
+        1.0,
+        "The embedding and output tables learn at this many times the rate.",
+        minimum=0,
+    )
     warmup_steps: int = option(0, "Updates over which the rate rises from zero.", minimum=0)
     schedule: str = option(
         "constant",

@@ -108,13 +108,14 @@ def run_study(
 
 def _check_same_recipe(folder: Path, config: TrainingConfig, sizes: ModelConfig) -> None:
     """Runs that are reported together must have had one recipe. Only the budget may grow."""
-    recipe = json.loads(json.dumps(dataclasses.asdict(config) | dataclasses.asdict(sizes)))
-    recipe = {name: value for name, value in recipe.items() if name not in (*_PATHS, "seed")}
+    recipe = _recipe(config, sizes)
     path = folder / "study.json"
     if path.exists() and any(folder.glob("*/seed-*")):
+        # An option that did not exist when the study began had, in effect, its default.
+        earlier = _recipe(TrainingConfig(), ModelConfig()) | read_json(path, 2**20)
         changed = [
             f"--{name} was {old}, now {recipe[name]}"
-            for name, old in read_json(path, 2**20).items()
+            for name, old in earlier.items()
             if recipe.get(name, old) != old
             and not (name in _LIMITS and old and (recipe[name] or 0) > old)
         ]
@@ -123,6 +124,11 @@ def _check_same_recipe(folder: Path, config: TrainingConfig, sizes: ModelConfig)
     folder.mkdir(parents=True, exist_ok=True)
     with atomic_file(path, "w") as stream:
         json.dump(recipe, stream, indent=2)
+
+
+def _recipe(config: TrainingConfig, sizes: ModelConfig) -> dict[str, Any]:
+    values = json.loads(json.dumps(dataclasses.asdict(config) | dataclasses.asdict(sizes)))
+    return {name: value for name, value in values.items() if name not in (*_PATHS, "seed")}
 
 
 def _finished(place: Path, fingerprint: str) -> Result | None:

@@ -16,6 +16,7 @@ from keras_deepnmt.data.mixture import Mixture
 from keras_deepnmt.data.pipeline import Position, training_batches
 from keras_deepnmt.errors import InputError
 from keras_deepnmt.files import PathLike
+from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.options import pick
 from keras_deepnmt.storage.folder import WEIGHTS, StoredModel
 from keras_deepnmt.training import checkpoints, preparation
@@ -27,6 +28,7 @@ from keras_deepnmt.training.recorder import Recorder
 from keras_deepnmt.training.schedule import Progress
 from keras_deepnmt.training.step import TrainStep, most_tokens
 from keras_deepnmt.training.summaries import LOGS
+from keras_deepnmt.training.unigram import unigram_bias
 from keras_deepnmt.training.validation import Validator, validation_pairs
 
 log = logging.getLogger(__name__)
@@ -98,10 +100,8 @@ def _train(
     pairs: tuple[list[str], list[str]] | None,
 ) -> Progress:
     description = prepared.description
-    seed = None if checkpoints.exist(folder) else config.seed
-    model = (
-        prepared.initial.model if prepared.initial else description.build(seed, config.initializer)
-    )
+    mixture = Mixture(prepared.corpora, config.train_weights, config.seed)
+    model = _starting_model(folder, config, prepared, mixture)
     with cluster.strategy.scope():
         optimizer = Optimizer(model, config)
     progress = checkpoints.restore(folder, optimizer)
@@ -109,7 +109,6 @@ def _train(
     if highest != -negated_lowest:
         raise InputError(f"The workers do not see the same checkpoints in {folder}.")
 
-    mixture = Mixture(prepared.corpora, config.train_weights, config.seed)
     step = TrainStep(
         model, optimizer, config, cluster, most_tokens(model, config, mixture.mean_length)
     )
@@ -143,6 +142,22 @@ def _train(
         ).run()
     log.info("Finished at step %d: %s.", progress.step, reason)
     return progress
+
+
+def _starting_model(
+    folder: Path, config: TrainingConfig, prepared: preparation.Prepared, mixture: Mixture
+) -> TranslationModel:
+    """Returns the model to start from, a blank one for a checkpoint to fill, or a new one."""
+    if prepared.initial:
+        return prepared.initial.model
+    description = prepared.description
+    if checkpoints.exist(folder):
+        return description.build()
+    model = description.build(config.seed, config.initializer)
+    if config.unigram_bias:
+        bias = unigram_bias(mixture, description.target, config.label_smoothing)
+        model.output_layer.bias.assign(bias)
+    return model
 
 
 def _adapt_position(progress: Progress, config: TrainingConfig, epoch_size: int) -> None:

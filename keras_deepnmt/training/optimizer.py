@@ -71,7 +71,6 @@ class Optimizer:
         adam = {
             "beta1_power": _BETA1**time,
             "beta2_power": config.adam_beta2**time,
-            "lr": rate,
             "beta1": tf.where(good, _BETA1, 1.0),
             "beta2": tf.where(good, config.adam_beta2, 1.0),
             "epsilon": tf.constant(_EPSILON),
@@ -84,8 +83,9 @@ class Optimizer:
             if config.weight_decay and weight.shape.rank == 2:
                 _subtract(weight, shrink, weight.value())
             gradient = tf.raw_ops.MulNoNan(x=gradient, y=scale)
+            own_rate = rate * config.embedding_rate_factor if name.endswith("/table") else rate
             tf.raw_ops.ResourceApplyAdam(
-                var=weight.handle, m=m.handle, v=v.handle, grad=gradient, **adam
+                var=weight.handle, m=m.handle, v=v.handle, grad=gradient, lr=own_rate, **adam
             )
             if "average" in self.groups:
                 average = self.groups["average"][name]

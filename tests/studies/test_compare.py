@@ -28,3 +28,10 @@ def test_a_study_reports_every_run_and_repeats_none(deepnmt, corpus, tmp_path):
     assert (
         "--learning_rate was 0.01, now 0.5" in deepnmt(*words, "--learning_rate=.5", status=1).err
     )
+
+    # A study from before an option existed goes on with that option's default only.
+    recipe = json.loads((tmp_path / "study.json").read_text())
+    del recipe["unigram_bias"]
+    (tmp_path / "study.json").write_text(json.dumps(recipe))
+    assert "--unigram_bias was False, now True" in deepnmt(*words, "--unigram_bias", status=1).err
+    assert deepnmt(*words).out == first.out

@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+import sentencepiece
 import tensorflow as tf
 
 from keras_deepnmt.graph import InferenceGraph
@@ -123,6 +124,26 @@ def test_fine_tuning_inherits_the_model_and_stops_when_patience_ends(
     assert_same_arrays(first, second, atol=1e-7)
     configs = [json.loads((f / "config.json").read_text()) for f in (trained, tmp_path / "tuned")]
     assert all(configs[0][key] == configs[1][key] for key in ("model", "vocabularies"))
+
+
+@pytest.mark.usefixtures("eager")
+def test_the_output_bias_starts_at_the_targets_frequencies_in_a_new_model_only(
+    train, trained, corpus, tmp_path
+):
+    def bias(folder):
+        return read_checkpoint(checkpoints(folder)[0])[0]["weights/output/bias"]
+
+    options = {"unigram_bias": True, "learning_rate": 0, "max_steps": 1, "label_smoothing": 0.2}
+    train(tmp_path / "new", **options)
+    pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "new/target.model"))
+    lines = pieces.encode(corpus.train["train_target"].read_text().splitlines(), add_eos=True)
+    counts = np.bincount([*np.concatenate(lines), *range(len(pieces))])
+    expected = 0.8 * counts / counts.sum() + 0.2 / len(pieces)
+    np.testing.assert_allclose(tf.nn.softmax(bias(tmp_path / "new")), expected, rtol=1e-5)
+
+    train(tmp_path / "tuned", init_from=trained, **options)
+    inherited = read_checkpoint(trained / "weights.npz")[0]["weights/output/bias"]
+    np.testing.assert_array_equal(bias(tmp_path / "tuned"), inherited)
 
 
 def test_training_lowers_the_cross_entropy_and_keeps_the_best_weights(trained):

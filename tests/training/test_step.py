@@ -133,6 +133,20 @@ def test_adam_and_the_average_follow_their_equations():
     np.testing.assert_allclose(optimizer.best_estimate()[name], average, atol=1e-6)
 
 
+def test_only_the_tables_learn_faster_and_they_decay_no_faster():
+    model = random_model(ModelConfig(embedding_size=6, state_size=8, tie_embeddings="none"))
+    optimizer = Optimizer(model, TrainingConfig(embedding_rate_factor=4, weight_decay=2))
+    before = optimizer.values()
+    ones = {name: tf.ones_like(value) for name, value in before.items()}
+    optimizer.apply(ones, tf.constant(1.0), RATE, tf.constant(True))
+    tables = {"source_embedding/table", "target_embedding/table", "output/table"}
+    assert tables < before.keys()
+    for name, after in optimizer.values().items():
+        kept = 0.98 if after.shape.rank == 2 else 1
+        expected = kept * before[name] - (0.04 if name in tables else 0.01)
+        np.testing.assert_allclose(after, expected, atol=1e-6, err_msg=name)
+
+
 @pytest.mark.parametrize(
     ("schedule", "step", "share", "rate"),
     [
