@@ -203,12 +203,6 @@ class TrainingConfig(Options):
     dropout_source: float = option(0.0, "Dropout of whole source tokens.", **_RATE)
     dropout_target: float = option(0.0, "Dropout of whole target tokens.", **_RATE)
     label_smoothing: float = option(0.1, "Probability spread over the vocabulary.", **_RATE)
-    consistency_weight: float = option(
-        0.0,
-        "Pass each pair through dropout twice, and pull the two predictions together this hard."
-        " Any weight above 0 doubles an update's work.",
-        minimum=0,
-    )
 
     valid_steps: int = option(1000, "Updates between validations.", minimum=1)
     valid_beam_size: int = option(

@@ -22,12 +22,6 @@ class Batch(NamedTuple):
         part = Batch(*(tf.gather(field, tf.minimum(rows, count - 1)) for field in self))
         return part._replace(target_lengths=tf.where(rows < count, part.target_lengths, 0))
 
-    def twinned(self) -> "Batch":
-        """Returns the batch with each row followed by a copy that draws other dropout masks."""
-        rows = tf.range(2 * tf.shape(self.keys)[0])
-        twice = Batch(*(tf.gather(field, rows // 2) for field in self))
-        return twice._replace(keys=tf.where(rows % 2 == 0, twice.keys, ~twice.keys))
-
     def trimmed(self) -> "Batch":
         """Returns the batch without the positions that are padding in every row."""
         return self._replace(

@@ -13,15 +13,10 @@ class TokenLosses(Operation):
 
     [rows, vocabulary] is the largest tensor of a step, so every pass over it counts. The output
     layer is linear, which lets the mean and all scaling be done on its small side instead.
-
-    With a `consistency`, rows come in pairs: one token under two draws of dropout. The gradient,
-    though not the loss, then includes that many times KL(q ‖ p), with q the twin's distribution,
-    held fixed. To first order this is R-Drop (Liang et al., 2021), and it needs no further pass.
     """
 
-    def __init__(self, smoothing: float, consistency: float = 0.0) -> None:
+    def __init__(self, smoothing: float) -> None:
         self.smoothing = smoothing
-        self.consistency = consistency
 
     def forward(self, *inputs: tf.Tensor) -> tuple[Tensors, Tensors]:
         hidden, table, bias, labels = inputs
@@ -46,13 +41,6 @@ class TokenLosses(Operation):
         d_hidden = tf.cast(tf.matmul(excess, table), hidden.dtype) / total
         d_hidden -= self.smoothing * mean_row
         scaled = tf.concat([hidden * d_loss, d_loss], 1)  # The bias is a row of O with input 1.
-        if self.consistency:
-            d_hidden, scaled = self._against_twins(d_hidden), self._against_twins(scaled)
         uniform = self.smoothing / table.shape[0] * column_sum(scaled)
         d_both = matmul(transpose(scaled / total), excess) - uniform[:, None]
         return [d_hidden * d_loss, tf.cast(transpose(d_both[:-1]), table.dtype), d_both[-1], None]
-
-    def _against_twins(self, x: tf.Tensor) -> tf.Tensor:
-        """KL's gradient for the logits is p − q: the row's own gradient less its twin's."""
-        twins = tf.reverse(tf.reshape(x, [-1, 2, x.shape[1]]), [1])
-        return x + self.consistency * (x - tf.reshape(twins, tf.shape(x)))

@@ -25,9 +25,6 @@ def gradients(
     model: TranslationModel, config: TrainingConfig, values: Mapping[str, tf.Tensor], batch: Batch
 ) -> Gradients:
     """Returns the summed loss of `batch` and its gradient, with `values` as trainable weights."""
-    passes = 2 if config.consistency_weight else 1
-    if passes == 2:
-        batch = batch.twinned()
     precision = tf.as_dtype(config.precision)
     weights = model.named_weights()
     source_steps, target_steps = tf.shape(batch.source)[1], tf.shape(batch.target)[1]
@@ -50,9 +47,9 @@ def gradients(
             rows = tf.where(real)[:, 0]
             hidden, labels, real = (tf.gather(x, rows) for x in (hidden, labels, real))
         table, bias = model.output_weights(run)
-        losses = TokenLosses(config.label_smoothing, config.consistency_weight)
+        losses = TokenLosses(config.label_smoothing)
         loss, cost = run.do(losses, hidden, tf.cast(table, precision), bias, labels)
-        counted = tf.cast(real, tf.float32) / passes
+        counted = tf.cast(real, tf.float32)
         loss = tf.reduce_sum(loss * counted)
     by_name = {name: tf.convert_to_tensor(d) for name, d in tape.gradient(loss, values).items()}
     return Gradients(loss, tf.reduce_sum(cost * counted), by_name)

@@ -95,38 +95,6 @@ def test_the_cost_of_a_very_unlikely_token_stays_exact():
     assert float(cost[0]) == pytest.approx(1000)
 
 
-@pytest.mark.parametrize("fixed_shapes", [False, True])
-def test_the_consistency_term_is_the_divergence_between_two_draws_of_dropout(fixed_shapes):
-    model = random_model(ModelConfig(**SMALL))
-    config = TrainingConfig(consistency_weight=3, dropout_hidden=0.3, jit_compile=fixed_shapes)
-    weights = model.named_weights()
-    values = {name: tf.convert_to_tensor(w) for name, w in weights.items() if w.trainable}
-    real = tf.transpose(tf.sequence_mask(BATCH.target_lengths))
-
-    def log_probabilities(keys):
-        masks = dropout.feature_masks(model, config, keys)
-        run = Run({id(weights[name]): x for name, x in values.items()}, masks, differentiable=True)
-        encoded = model.encode(BATCH.source, BATCH.source_lengths, run)
-        return tf.nn.log_softmax(
-            model.logits(model.force(encoded, BATCH.target, run).hidden[real], run)
-        )
-
-    with tf.GradientTape() as tape:
-        tape.watch(values)
-        both = tf.stack([log_probabilities(keys) for keys in (BATCH.keys, ~BATCH.keys)])
-        labels = 0.9 * tf.one_hot(tf.transpose(BATCH.target)[real], 11) + 0.1 / 11
-        loss = -tf.reduce_sum(labels * both) / 2
-        other = tf.stop_gradient(both[::-1])
-        divergence = tf.reduce_sum(tf.exp(other) * (other - both)) / 2
-        total = loss + 3 * divergence
-    found = gradients(model, config, values, BATCH)
-    assert divergence > 0.01
-    assert float(found.loss) == pytest.approx(float(loss), rel=1e-5)
-    for name, expected in tape.gradient(total, values).items():
-        expected = tf.convert_to_tensor(expected)
-        np.testing.assert_allclose(found.by_name[name], expected, atol=1e-4, err_msg=name)
-
-
 def test_dropout_masks_depend_on_the_sentence_alone_and_reach_the_right_products():
     model = random_model(ModelConfig(dec_high_cell="cgru", **DEEP))
     config = TrainingConfig(dropout_embedding=0.5, dropout_hidden=0.2)
