@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from keras_deepnmt import presets
 from keras_deepnmt.cli import flags
 from keras_deepnmt.cli.main import COMMANDS, command_options
 from support import ROOT, write_lines
@@ -36,6 +37,11 @@ def test_presets_come_first_and_then_what_is_later_wins(tmp_path):
     assert parse("--batch_tokens=50", "--batch_size=3") == {"batch_size": 3}
     assert parse("--preset=wmt17") == parse("--preset=deep_transition", "--preset=paper")
     assert parse(f"--flagfile={ROOT}/flags/bideep.flags") == parse("--preset=bideep")
+
+
+@pytest.mark.parametrize("name", presets.preset_names())
+def test_a_preset_means_the_same_in_python_as_on_the_command_line(name):
+    assert presets.resolve(name, []) == parse(f"--preset={name}")
 
 
 def test_the_authors_flag_names_are_aliases():
