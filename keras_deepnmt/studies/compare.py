@@ -19,6 +19,7 @@ from keras_deepnmt.files import atomic_file
 from keras_deepnmt.options import pick
 from keras_deepnmt.storage.description import file_digest
 from keras_deepnmt.storage.loading import load_model
+from keras_deepnmt.studies import recipe
 from keras_deepnmt.text.parallel import ParallelText
 from keras_deepnmt.text.reader import read_json
 from keras_deepnmt.training.api import run_training
@@ -28,8 +29,6 @@ from keras_deepnmt.training.validation import validation_pairs
 log = logging.getLogger(__name__)
 
 TestSets = dict[str, tuple[list[str], list[str]]]
-_LIMITS = ("max_steps", "max_epochs", "max_minutes")
-_PATHS = ("train_source", "train_target", "train_tsv", "valid_source", "valid_target", "valid_tsv")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,8 +72,9 @@ def run_study(
     tests: TestSets,
 ) -> list[Result]:
     """Trains and measures what is not done yet. `options` are those of `train`, less the depths."""
+    options = recipe.as_begun(folder, options)
     config = pick(TrainingConfig, options)
-    if not any(getattr(config, limit) for limit in _LIMITS):
+    if not any(getattr(config, limit) for limit in recipe.LIMITS):
         raise InputError("A comparison needs a budget: --max_steps, --max_epochs or --max_minutes.")
     validation = validation_pairs(config)
     if validation is None:
@@ -86,8 +86,8 @@ def run_study(
     for values in given.values():
         pick(ModelConfig, values)
     corpus = [file_digest(Path(path)) for text in training_texts(config) for path in text.files]
-    _check_same_recipe(folder, config, pick(ModelConfig, options))
-    settings = ([getattr(config, limit) for limit in _LIMITS], corpus, validation, tests)
+    recipe.hold(folder, config, pick(ModelConfig, options))
+    settings = ([getattr(config, limit) for limit in recipe.LIMITS], corpus, validation, tests)
     fingerprint = hashlib.sha256(repr(settings).encode()).hexdigest()
 
     results = []
@@ -104,31 +104,6 @@ def run_study(
                 gc.collect()  # A run's graphs and variables refer to each other.
             results.append(result)
     return results
-
-
-def _check_same_recipe(folder: Path, config: TrainingConfig, sizes: ModelConfig) -> None:
-    """Runs that are reported together must have had one recipe. Only the budget may grow."""
-    recipe = _recipe(config, sizes)
-    path = folder / "study.json"
-    if path.exists() and any(folder.glob("*/seed-*")):
-        # An option that did not exist when the study began had, in effect, its default.
-        earlier = _recipe(TrainingConfig(), ModelConfig()) | read_json(path, 2**20)
-        changed = [
-            f"--{name} was {old}, now {recipe[name]}"
-            for name, old in earlier.items()
-            if recipe.get(name, old) != old
-            and not (name in _LIMITS and old and (recipe[name] or 0) > old)
-        ]
-        if changed:
-            raise InputError(f"The runs in {folder} had another recipe: {', '.join(changed)}.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with atomic_file(path, "w") as stream:
-        json.dump(recipe, stream, indent=2)
-
-
-def _recipe(config: TrainingConfig, sizes: ModelConfig) -> dict[str, Any]:
-    values = json.loads(json.dumps(dataclasses.asdict(config) | dataclasses.asdict(sizes)))
-    return {name: value for name, value in values.items() if name not in (*_PATHS, "seed")}
 
 
 def _finished(place: Path, fingerprint: str) -> Result | None:

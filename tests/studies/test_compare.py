@@ -29,9 +29,16 @@ def test_a_study_reports_every_run_and_repeats_none(deepnmt, corpus, tmp_path):
         "--learning_rate was 0.01, now 0.5" in deepnmt(*words, "--learning_rate=.5", status=1).err
     )
 
-    # A study from before an option existed goes on with that option's default only.
+    retuned = ["--unigram_bias", "--embedding_rate_factor=4", "--batch_tokens=1600"]
+    assert "--unigram_bias was False, now True" in deepnmt(*words, *retuned, status=1).err
+
+    # A study that predates those options goes on as it began, whatever the preset now sets.
     recipe = json.loads((tmp_path / "study.json").read_text())
-    del recipe["unigram_bias"]
+    del recipe["unigram_bias"], recipe["embedding_rate_factor"]
     (tmp_path / "study.json").write_text(json.dumps(recipe))
-    assert "--unigram_bias was False, now True" in deepnmt(*words, "--unigram_bias", status=1).err
-    assert deepnmt(*words).out == first.out
+    for _ in range(2):
+        again = deepnmt(*words, *retuned)
+        assert again.out == first.out
+        assert "keeps the values that it began with" in again.err
+    refused = deepnmt(*words, "--embedding_rate_factor=2", status=1)
+    assert "--embedding_rate_factor was 1.0, now 2.0" in refused.err
