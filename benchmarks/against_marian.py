@@ -18,7 +18,7 @@ import numpy as np
 import sentencepiece
 
 import measuring
-from keras_deepnmt.machine import cores
+from keras_deepnmt.base.machine import cores
 from measuring import DEEPNMT, Pipe, lines_of, run
 
 # Preset, embedding size, state size, and the updates to time: ours, Marian's.

@@ -13,7 +13,7 @@ import time
 import numpy as np
 
 import measuring
-from keras_deepnmt.data import grammar
+from keras_deepnmt.studies import grammar
 from measuring import DEEPNMT, run
 
 

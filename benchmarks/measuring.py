@@ -18,16 +18,16 @@ from typing import Any, NamedTuple
 
 from tensorboard.compat.proto.event_pb2 import Event
 
-from keras_deepnmt.machine import cores
+from keras_deepnmt.base.machine import cores
 
 DEEPNMT = [sys.executable, "-m", "keras_deepnmt"]
 SMALL_MODEL = ["--embedding_size=32", "--state_size=48"]
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(spec: str | None) -> argparse.ArgumentParser:
     """Returns a parser that shows a script's docstring."""
     formatter = argparse.RawDescriptionHelpFormatter
-    return argparse.ArgumentParser(description=description, formatter_class=formatter)
+    return argparse.ArgumentParser(spec=spec, formatter_class=formatter)
 
 
 @contextlib.contextmanager

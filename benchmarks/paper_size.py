@@ -7,7 +7,7 @@ import numpy as np
 import sentencepiece
 
 import measuring
-from keras_deepnmt.presets import GROUPS
+from keras_deepnmt.config.presets import GROUPS
 
 ALL = list(dict.fromkeys(name for group in GROUPS.values() for name in group))
 

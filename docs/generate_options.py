@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from keras_deepnmt.cli.flags import default_text
 from keras_deepnmt.cli.main import COMMANDS, command_options, command_summary
 from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig
-from keras_deepnmt.options import Option, declared_options
+from keras_deepnmt.config.options import Option, declared_options
 
 GROUPS = {"Model": ModelConfig, "Training": TrainingConfig, "Search": SearchConfig}
 HEAD = """\

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from keras_deepnmt import layers
+    from keras_deepnmt.base.errors import InputError
     from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig
-    from keras_deepnmt.errors import InputError
+    from keras_deepnmt.inference.runtime import Hypothesis
+    from keras_deepnmt.inference.translator import Translator
     from keras_deepnmt.training.api import train
-    from keras_deepnmt.translator import Hypothesis, Translator
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,12 +25,12 @@ __all__ = [
 
 # Imported on first use, so that `deepnmt --help` does not wait for TensorFlow.
 _HOMES = {
-    "Hypothesis": "translator",
-    "InputError": "errors",
+    "Hypothesis": "inference.runtime",
+    "InputError": "base.errors",
     "ModelConfig": "config",
     "SearchConfig": "config",
     "TrainingConfig": "config",
-    "Translator": "translator",
+    "Translator": "inference.translator",
     "train": "training.api",
 }
 

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+from keras_deepnmt import Translator
 from keras_deepnmt.cli.main import run
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.data import grammar
+from keras_deepnmt.studies import grammar
 
 start_tensorflow()  # The tests run TensorFlow as the command does.
 
@@ -89,3 +90,18 @@ def trained(corpus, tmp_path_factory):
     options = {"max_steps": 120, "valid_steps": 60, "checkpoint_steps": 40, "learning_rate": 0.02}
     keras_deepnmt.train(folder, **{**TINY, **corpus.files, **options})
     return folder
+
+
+@pytest.fixture(scope="session")
+def exported(trained, tmp_path_factory):
+    """Version 1 of an export of the trained model. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("exports") / "déjà vu"
+    assert run(["export", f"--model={trained}", f"--export_dir={folder}", "--beam_size=4"]) == 0
+    return folder / "1"
+
+
+@pytest.fixture(scope="session")
+def expected(trained, corpus):
+    """Some lines, each with its translation by the model folder."""
+    lines = [*corpus.lines, "Ünseen 日本 🐕"]
+    return dict(zip(lines, Translator.load(trained).translate(lines, beam_size=4), strict=True))

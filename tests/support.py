@@ -12,10 +12,10 @@ import pytest
 import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig
-from keras_deepnmt.data.batch import Batch
+from keras_deepnmt.corpus.batch import Batch
 from keras_deepnmt.model.model import TranslationModel
-from keras_deepnmt.storage.description import Description
 from keras_deepnmt.storage.folder import StoredModel
+from keras_deepnmt.storage.spec import ModelSpec
 from keras_deepnmt.text.dictionary import DictionaryVocabulary
 
 ROOT = Path(__file__).parent.parent
@@ -45,8 +45,8 @@ def word_model(words=("a", "b", "c"), seed=0, **options):
     """A random model over a few words, whose ids start at 2."""
     vocabulary = DictionaryVocabulary([None, None, *words])
     config = ModelConfig(**{"embedding_size": 4, "state_size": 5, **options})
-    description = Description(config, vocabulary, vocabulary)
-    return StoredModel(description, randomise(description.build(), seed))
+    spec = ModelSpec(config, vocabulary, vocabulary)
+    return StoredModel(spec, randomise(spec.build(), seed))
 
 
 def padded(rows):

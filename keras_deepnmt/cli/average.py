@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.options import REQUIRED, Options, option, pick
+from keras_deepnmt.config.options import REQUIRED, Options, option, pick
 
 
 @flag_group

@@ -6,15 +6,15 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any
 
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import atomic_file
-from keras_deepnmt.options import REQUIRED, Options, declared_options, option, updated
+from keras_deepnmt.config.options import REQUIRED, Options, declared_options, option, updated
 from keras_deepnmt.text.reader import STANDARD_STREAM
 
 if TYPE_CHECKING:
-    from keras_deepnmt.engine import Engine
+    from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 
 flag_group = dataclasses.dataclass(frozen=True, kw_only=True)
 SAMPLING_AND_LISTS = ("n_best", "sample", "temperature", "top_k", "seed")
@@ -39,25 +39,27 @@ class TextFlags(ModelFlags):
     )
 
 
-def load_engine(flags: ModelFlags, values: Mapping[str, Any]) -> tuple["Engine", SearchConfig]:
+def load_runtime(
+    flags: ModelFlags, values: Mapping[str, Any]
+) -> tuple["TensorFlowRuntime", SearchConfig]:
     """Returns the model, and its search defaults as changed by the flags in `values`."""
     changes = {name: values[name] for name in declared_options(SearchConfig) if name in values}
     start_tensorflow()
-    from keras_deepnmt.engine import Engine
+    from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
     from keras_deepnmt.storage.loading import load_models
 
     members, defaults = load_models(flags.model)
-    return Engine(members), updated(defaults, changes)
+    return TensorFlowRuntime(members), updated(defaults, changes)
 
 
-def preprocessor(flags: TextFlags, *engines: "Engine") -> Callable[[str], str]:
+def preprocessor(flags: TextFlags, *runtimes: "TensorFlowRuntime") -> Callable[[str], str]:
     """Returns what must be done to a line before the model reads it."""
     from keras_deepnmt.text.dictionary import DictionaryVocabulary
     from keras_deepnmt.text.segmenter import segmenter
 
     if not flags.bpe_codes:
         return str
-    if not all(isinstance(engine.graph.source, DictionaryVocabulary) for engine in engines):
+    if not all(isinstance(runtime.source, DictionaryVocabulary) for runtime in runtimes):
         raise InputError("--bpe_codes is for imported models; this one segments raw text itself.")
     return segmenter(flags.bpe_codes)
 

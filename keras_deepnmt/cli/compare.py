@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from keras_deepnmt import presets
+from keras_deepnmt.base.errors import InputError, suggestion
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.errors import InputError, suggestion
-from keras_deepnmt.options import REQUIRED, Options, declared_options, option, pick
+from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
+from keras_deepnmt.config.options import REQUIRED, Options, declared_options, option, pick
 
 log = logging.getLogger(__name__)
 

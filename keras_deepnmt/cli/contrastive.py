@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.cli.common import TextFlags, flag_group, output_stream, preprocessor
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.config.options import REQUIRED, option, pick
 from keras_deepnmt.evaluation.contrastive_set import read_contrastive
-from keras_deepnmt.options import REQUIRED, option, pick
 
 if TYPE_CHECKING:
     from keras_deepnmt.evaluation.contrastive import Judged
@@ -41,18 +41,18 @@ def run(values: Mapping[str, Any]) -> None:
             f"--plot draws accuracy against distance, but {flags.test_set} gives none."
         )
     start_tensorflow()
-    from keras_deepnmt.engine import Engine
     from keras_deepnmt.evaluation import contrastive, plots
+    from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
     from keras_deepnmt.storage.loading import load_models
 
     if flags.plot:
         plots.figure_format(flags.plot)
     models = {",".join(flags.model): flags.model} | {path: (path,) for path in flags.compare_with}
-    engines = {name: Engine(load_models(paths)[0]) for name, paths in models.items()}
-    prepare = preprocessor(flags, *engines.values())
+    runtimes = {name: TensorFlowRuntime(load_models(paths)[0]) for name, paths in models.items()}
+    prepare = preprocessor(flags, *runtimes.values())
     summaries: dict[str, dict[str, Any]] = {}
-    for name, engine in engines.items():
-        scores = contrastive.score_entries(engine, entries, flags.length_penalty, prepare)
+    for name, runtime in runtimes.items():
+        scores = contrastive.score_entries(runtime, entries, flags.length_penalty, prepare)
         pairs = list(contrastive.judge(entries, scores))
         if not summaries:
             _write_details(flags, scores, pairs)

@@ -6,7 +6,7 @@ from typing import Any
 
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.options import Options, option, pick
+from keras_deepnmt.config.options import Options, option, pick
 
 
 @flag_group

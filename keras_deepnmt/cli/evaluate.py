@@ -8,12 +8,13 @@ from keras_deepnmt.cli.common import (
     SAMPLING_AND_LISTS,
     TextFlags,
     flag_group,
-    load_engine,
+    load_runtime,
     output_stream,
     preprocessor,
 )
-from keras_deepnmt.config import BLEU_TOKENIZERS, SearchConfig
-from keras_deepnmt.options import REQUIRED, option, pick
+from keras_deepnmt.config import SearchConfig
+from keras_deepnmt.config.options import REQUIRED, option, pick
+from keras_deepnmt.config.training import BLEU_TOKENIZERS
 from keras_deepnmt.text.parallel import ParallelText
 
 
@@ -35,13 +36,13 @@ LEFT_OUT = SAMPLING_AND_LISTS
 def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
     sources, references = ParallelText(flags.source, flags.reference, flags.encoding, "warn").read()
-    engine, config = load_engine(flags, values)
+    runtime, config = load_runtime(flags, values)
     from keras_deepnmt.evaluation.metrics import quality
 
-    found = engine.search(list(map(preprocessor(flags, engine), sources)), config)
+    found = runtime.search(list(map(preprocessor(flags, runtime), sources)), config)
     texts = [hypotheses[0].text for hypotheses in found]
     if config.join_subwords:
-        references = engine.graph.target.joined(references)
+        references = runtime.target.joined(references)
     result = quality(texts, references, flags.bleu_tokenize)
     if flags.translations:
         with output_stream(flags.translations) as stream:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from keras_deepnmt.cli.common import SAMPLING_AND_LISTS, ModelFlags, flag_group, load_engine
+from keras_deepnmt.cli.common import SAMPLING_AND_LISTS, ModelFlags, flag_group, load_runtime
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.options import REQUIRED, option, pick
+from keras_deepnmt.config.options import REQUIRED, option, pick
 
 
 @flag_group
@@ -19,7 +19,7 @@ LEFT_OUT = SAMPLING_AND_LISTS
 
 def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
-    engine, search = load_engine(flags, values)
-    from keras_deepnmt.serving.export import export
+    runtime, search = load_runtime(flags, values)
+    from keras_deepnmt.exporting.saved_model import export
 
-    print(export(engine.members, flags.export_dir, search, flags.model))
+    print(export(runtime.members, flags.export_dir, search, flags.model))

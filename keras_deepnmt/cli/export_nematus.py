@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_deepnmt.cli.common import ModelFlags, flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.options import REQUIRED, option, pick
+from keras_deepnmt.config.options import REQUIRED, option, pick
 
 
 @flag_group
@@ -20,7 +20,7 @@ def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
     start_tensorflow()
     from keras_deepnmt.storage.loading import load_model
-    from keras_deepnmt.storage.nematus_export import write_nematus
+    from keras_deepnmt.storage.nematus.writing import write_nematus
 
     write_nematus(load_model(flags.model, "export_nematus"), flags.output_dir)
     print(flags.output_dir)

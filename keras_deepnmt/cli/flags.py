@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from keras_deepnmt import presets
-from keras_deepnmt.errors import InputError, suggestion
-from keras_deepnmt.options import REQUIRED, Option, assign
+from keras_deepnmt.base.errors import InputError, suggestion
+from keras_deepnmt.config import presets
+from keras_deepnmt.config.options import REQUIRED, Option, assign
 
 
 class _Recorded(flags.Flag):  # type: ignore[type-arg]

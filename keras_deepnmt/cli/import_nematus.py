@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.options import REQUIRED, Options, option, pick
+from keras_deepnmt.config.options import REQUIRED, Options, option, pick
 
 
 @flag_group
@@ -24,7 +24,7 @@ def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
     start_tensorflow()
     from keras_deepnmt.storage.folder import write_model
-    from keras_deepnmt.storage.nematus_import import read_nematus
+    from keras_deepnmt.storage.nematus.reading import read_nematus
 
     model = read_nematus(flags.input, flags.source_vocab, flags.target_vocab, flags.right_to_left)
     write_model(flags.model_dir, *model)

@@ -7,11 +7,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.options import Options, option, pick
+from keras_deepnmt.config.options import Options, option, pick
 
 
 @flag_group
@@ -39,7 +39,7 @@ def run(values: Mapping[str, Any]) -> None:
 
     if flags.model:
         facts: list[dict[str, Any]] = [
-            _facts(each.description.config, each.model.source_size, each.model.target_size)
+            _facts(each.spec.config, each.model.source_size, each.model.target_size)
             | {"weights": dict(each.record)}
             for each in load_models(flags.model)[0]
         ]

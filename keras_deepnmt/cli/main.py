@@ -12,9 +12,9 @@ from typing import NoReturn
 from tqdm import tqdm
 
 import keras_deepnmt
+from keras_deepnmt.base.errors import InputError, suggestion
 from keras_deepnmt.cli import flags
-from keras_deepnmt.errors import InputError, suggestion
-from keras_deepnmt.options import Option, declared_options
+from keras_deepnmt.config.options import Option, declared_options
 
 COMMANDS = (
     "demo",

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.cli.common import TextFlags, flag_group, output_stream, preprocessor
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.options import REQUIRED, option, pick
+from keras_deepnmt.config.options import REQUIRED, option, pick
 from keras_deepnmt.text.reader import STANDARD_STREAM
 
 
@@ -40,12 +40,12 @@ def run(values: Mapping[str, Any]) -> None:
             f"--weights needs {1 + len(flags.model)} values: for the list's score, then each model."
         )
     start_tensorflow()
-    from keras_deepnmt.engine import Engine
     from keras_deepnmt.evaluation.reranking import Reranker, lists_by_source
+    from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
     from keras_deepnmt.storage.loading import load_models
 
-    engines = [Engine(load_models([path])[0]) for path in flags.model]
-    reranker = Reranker(engines, weights, flags.length_penalty, preprocessor(flags, *engines))
+    runtimes = [TensorFlowRuntime(load_models([path])[0]) for path in flags.model]
+    reranker = Reranker(runtimes, weights, flags.length_penalty, preprocessor(flags, *runtimes))
     with output_stream(flags.output) as output:
         for entries in reranker.rerank(lists_by_source(flags.source, flags.input, flags.encoding)):
             if flags.format == "text":

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from keras_deepnmt.machine import cores
+from keras_deepnmt.base.machine import cores
 
 _FEW_CORES = 4  # Up to here, each core gets a stream of its own; see `devices`.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3

@@ -5,10 +5,16 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from keras_deepnmt.cli.common import TextFlags, flag_group, load_engine, output_stream, preprocessor
-from keras_deepnmt.config import MAX_TARGET_TOKENS
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.options import REQUIRED, option, pick
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.limits import MAX_TARGET_TOKENS
+from keras_deepnmt.cli.common import (
+    TextFlags,
+    flag_group,
+    load_runtime,
+    output_stream,
+    preprocessor,
+)
+from keras_deepnmt.config.options import REQUIRED, option, pick
 from keras_deepnmt.text.parallel import ParallelText
 from keras_deepnmt.text.reader import STANDARD_STREAM
 
@@ -35,23 +41,23 @@ def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
     text = ParallelText(flags.source, flags.target, flags.encoding, on_bad_bytes="warn")
     text.check()
-    engine, _ = load_engine(flags, {})
-    prepare = preprocessor(flags, engine)
+    runtime, _ = load_runtime(flags, {})
+    prepare = preprocessor(flags, runtime)
     pairs, done = iter(text), 0
     with output_stream(flags.output) as output:
         while window := list(itertools.islice(pairs, _WINDOW)):
             sources, targets = zip(*window, strict=True)
             numbers = range(done + 1, done + 1 + len(window))
             if flags.target_format == "ids":
-                size = engine.graph.target.size
+                size = runtime.target.size
                 ids = [
                     _ids(line, size, flags.target, n)
                     for n, line in zip(numbers, targets, strict=True)
                 ]
             else:
-                ids = engine.target_ids([prepare(line) for line in targets], numbers)
+                ids = runtime.target_ids([prepare(line) for line in targets], numbers)
             lines = [prepare(line) for line in sources]
-            for (scored,) in engine.score(lines, [[each] for each in ids], done + 1):
+            for (scored,) in runtime.score(lines, [[each] for each in ids], done + 1):
                 total = sum(scored.token_log_probs, 0.0)
                 record = {"log_prob": total, "token_log_probs": scored.token_log_probs}
                 print(

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.config import ServerConfig
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.options import REQUIRED, Options, option, pick
+from keras_deepnmt.config.options import REQUIRED, Options, option, pick
+from keras_deepnmt.config.server import ServerConfig
 
 
 @flag_group

@@ -8,7 +8,7 @@ from typing import Any
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.options import REQUIRED, Options, option, pick
+from keras_deepnmt.config.options import REQUIRED, Options, option, pick
 
 log = logging.getLogger(__name__)
 

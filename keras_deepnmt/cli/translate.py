@@ -8,18 +8,24 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from keras_deepnmt.cli.common import TextFlags, flag_group, load_engine, output_stream, preprocessor
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.progress import progress_bar
+from keras_deepnmt.cli.common import (
+    TextFlags,
+    flag_group,
+    load_runtime,
+    output_stream,
+    preprocessor,
+)
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.options import option, pick
-from keras_deepnmt.progress import progress_bar
+from keras_deepnmt.config.options import option, pick
 from keras_deepnmt.text import nbest
 from keras_deepnmt.text.alignment import pharaoh
 from keras_deepnmt.text.normalise import normalise
 from keras_deepnmt.text.reader import STANDARD_STREAM, read_available, read_lines
 
 if TYPE_CHECKING:
-    from keras_deepnmt.engine import Alignment, Hypothesis
+    from keras_deepnmt.inference.runtime import Alignment, Hypothesis
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +58,8 @@ def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
     if flags.format == "text" and values.get("n_best", 1) > 1:
         raise InputError("--n_best needs --format=nbest or --format=jsonl.")
-    engine, config = load_engine(flags, values)
-    prepare = preprocessor(flags, engine)
+    runtime, config = load_runtime(flags, values)
+    prepare = preprocessor(flags, runtime)
     if flags.attention_plot:
         from keras_deepnmt.evaluation import plots
 
@@ -68,14 +74,14 @@ def run(values: Mapping[str, Any]) -> None:
         for lines, prefixes in _windows(flags):
             lines = [prepare(line) for line in lines]
             prefixes = prefixes and [prepare(prefix) for prefix in prefixes]
-            found = engine.search(lines, config, prefixes, first_line=done + 1)
+            found = runtime.search(lines, config, prefixes, first_line=done + 1)
             for index, hypotheses in enumerate(found, done):
                 print(*_formatted(flags.format, index, hypotheses), sep="\n", file=output)
             output.flush()
             if links:
-                _write_links(engine.align(lines, found, config.join_subwords), flags.format, links)
+                _write_links(runtime.align(lines, found, config.join_subwords), flags.format, links)
             if flags.attention_plot and 0 <= (row := flags.plot_line - 1 - done) < len(lines):
-                alignment = engine.align([lines[row]], [found[row][:1]])[0][0]
+                alignment = runtime.align([lines[row]], [found[row][:1]])[0][0]
                 plots.save(plots.attention_figure(*alignment[:3]), flags.attention_plot)
             done += len(lines)
             cut_off += sum(not hypotheses[0].finished for hypotheses in found)

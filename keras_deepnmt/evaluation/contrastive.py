@@ -4,9 +4,9 @@ import collections
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from keras_deepnmt.engine import Engine
+from keras_deepnmt.base.progress import progress_bar
 from keras_deepnmt.evaluation.contrastive_set import Entry, Error
-from keras_deepnmt.progress import progress_bar
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 
 DISTANCES = (*map(str, range(16)), ">15")
 _FREQUENCY_FLOORS = (10_000, 5000, 2000, 1000, 500, 200, 100, 50, 20, 10, 5, 2)
@@ -29,7 +29,7 @@ class Judged(NamedTuple):
 
 
 def score_entries(
-    engine: Engine,
+    runtime: TensorFlowRuntime,
     entries: Sequence[Entry],
     length_penalty: float,
     prepare: Callable[[str], str] = str,
@@ -42,7 +42,7 @@ def score_entries(
             texts = [[e.reference, *(error.contrastive for error in e.errors)] for e in window]
             sources = [prepare(entry.source) for entry in window]
             targets = [[prepare(text) for text in group] for group in texts]
-            for group in engine.score_texts(sources, targets, start + 1):
+            for group in runtime.score_texts(sources, targets, start + 1):
                 scores.append([sum(each) / len(each) ** length_penalty for each in group])
             bar.update(len(window))
     return scores

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike, atomic_file
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike, atomic_file
 
 _FORMATS = ("png", "svg", "pdf")
 _MOST_PIECES = 80

@@ -4,9 +4,9 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 
-from keras_deepnmt.engine import Engine
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.text.nbest import Entry, read_nbest
 from keras_deepnmt.text.reader import display_name, read_lines
 
@@ -15,9 +15,9 @@ _WINDOW = 256
 
 @dataclasses.dataclass(frozen=True)
 class Reranker:
-    """score = w₀ · old score + Σ wᵢ · log pᵢ / lengthᵢᵃ, with a term for each of `engines`."""
+    """score = w₀ · old score + Σ wᵢ · log pᵢ / lengthᵢᵃ, with a term for each of `runtimes`."""
 
-    engines: Sequence[Engine]
+    runtimes: Sequence[TensorFlowRuntime]
     weights: Sequence[float]
     length_penalty: float
     prepare: Callable[[str], str] = str
@@ -28,7 +28,7 @@ class Reranker:
         while window := list(itertools.islice(lists, _WINDOW)):
             sources = [self.prepare(source) for source, _ in window]
             texts = [[self.prepare(entry.text) for entry in entries] for _, entries in window]
-            scored = [engine.score_texts(sources, texts, done + 1) for engine in self.engines]
+            scored = [runtime.score_texts(sources, texts, done + 1) for runtime in self.runtimes]
             for (_, entries), *by_model in zip(window, *scored, strict=True):
                 rows = zip(entries, *by_model, strict=True)
                 yield sorted((self._rescored(*row) for row in rows), key=lambda entry: -entry.score)

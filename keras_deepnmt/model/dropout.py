@@ -13,8 +13,8 @@ from keras_deepnmt.config import TrainingConfig
 from keras_deepnmt.layers.attention import Attention
 from keras_deepnmt.layers.part import Part
 from keras_deepnmt.layers.projection import Projection
+from keras_deepnmt.model.randomness import uniform
 from keras_deepnmt.model.readout import OutputLayer
-from keras_deepnmt.randomness import uniform
 
 _READS_EMBEDDINGS = re.compile(
     r"(encoder/level_1_\w+|decoder/level_1)/block_1/input/|readout/previous/"

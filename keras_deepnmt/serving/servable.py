@@ -12,9 +12,9 @@ import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers its operations)
 from google.protobuf import json_format
 
-from keras_deepnmt import devices
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.serving.warmup import read_warmup
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.exporting.warmup import read_warmup
+from keras_deepnmt.inference import streams
 from keras_deepnmt.storage import exports
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class Servable:
 
     def __init__(self, version: int, folder: Path) -> None:
         self.version = version
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=devices.session_config())
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=streams.session_config())
         try:
             with self._session.graph.as_default():
                 loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))

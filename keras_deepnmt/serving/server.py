@@ -19,9 +19,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from keras_deepnmt import devices
-from keras_deepnmt.config import ServerConfig
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.config.server import ServerConfig
+from keras_deepnmt.inference import streams
 from keras_deepnmt.serving.batcher import Batcher
 from keras_deepnmt.serving.protocol import RequestError, parse_predict, predict_response
 from keras_deepnmt.serving.servable import NewestVersion, Servable
@@ -76,7 +76,7 @@ class _Routes:
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
         config = self.config
         self.batcher = Batcher(
-            devices.streams(),
+            streams.count(),
             config.max_batch_rows,
             config.max_queued_rows,
             config.linger_ms / 1000,

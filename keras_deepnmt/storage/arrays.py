@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import atomic_file
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file
 
 Shapes = Mapping[str, tuple[int, ...]]
 _RECORD = "record.json"

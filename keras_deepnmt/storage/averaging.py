@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
-from keras_deepnmt.options import differences
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
+from keras_deepnmt.config.options import differences
 from keras_deepnmt.storage.folder import checkpoints, write_model
 from keras_deepnmt.storage.loading import load_model
 
@@ -24,12 +24,12 @@ def newest_checkpoints(folder: PathLike, count: int) -> list[Path]:
 def average(paths: Sequence[PathLike], model_dir: PathLike) -> None:
     """Writes the mean of the models at `paths`, read one at a time, as a new model folder."""
     first = load_model(paths[0], "average")
-    ours = first.description
+    ours = first.spec
     totals = {name: array.astype(np.float64) for name, array in first.model.arrays().items()}
     records = [first.record]
     for path in paths[1:]:
         other = load_model(path, "average")
-        theirs = other.description
+        theirs = other.spec
         if changed := differences(ours.config, dataclasses.asdict(theirs.config)):
             raise InputError(f"{path} has another architecture than {paths[0]}: {changed}.")
         if (ours.source.digest, ours.target.digest) != (theirs.source.digest, theirs.target.digest):

@@ -1,7 +1,7 @@
 """The parts of an export from which its models can be rebuilt, without running its graph.
 
 assets.extra/export.json        search defaults, and where the export came from
-assets.extra/model_1/, …        each model's description
+assets.extra/model_1/, …        each model's spec
 variables/                      the SavedModel's own variables, under `weights`
 """
 
@@ -13,11 +13,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.errors import InputError
 from keras_deepnmt.model.model import TranslationModel
-from keras_deepnmt.storage.description import FORMAT_VERSION, Description, read_versioned
 from keras_deepnmt.storage.folder import StoredModel
+from keras_deepnmt.storage.spec import FORMAT_VERSION, ModelSpec, read_versioned
 
 EXTRA = "assets.extra"
 RECORD = f"{EXTRA}/export.json"
@@ -45,7 +45,7 @@ def write_record(
     for number, member in enumerate(members, 1):
         place = folder / EXTRA / f"model_{number}"
         place.mkdir(parents=True)
-        member.description.write(place)
+        member.spec.write(place)
     record = {
         "format_version": FORMAT_VERSION,
         "search": dataclasses.asdict(search),
@@ -65,8 +65,8 @@ def read_export(folder: Path) -> tuple[list[StoredModel], SearchConfig]:
         raise InputError(f"{folder / RECORD} is damaged: {error}") from None
     members = []
     for number, source in enumerate(sources, 1):
-        description = Description.read(folder / EXTRA / f"model_{number}")
-        members.append(StoredModel(description, description.build(), source))
+        spec = ModelSpec.read(folder / EXTRA / f"model_{number}")
+        members.append(StoredModel(spec, spec.build(), source))
     try:
         reader = tf.train.load_checkpoint(str(folder / "variables" / "variables"))
         for name, variable in variables([member.model for member in members]).items():

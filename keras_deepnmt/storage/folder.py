@@ -1,6 +1,6 @@
 """The model folder.
 
-config.json, source.*, target.*     see `description`
+config.json, source.*, target.*     see `spec`
 weights.npz                         the weights to use: the best, imported or averaged ones
 checkpoints/step-00001000.npz       all that training needs to go on from there
 """
@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike, atomic_folder
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike, atomic_folder
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.storage.arrays import ArrayFile, DamagedFileError, write_arrays
-from keras_deepnmt.storage.description import Description
+from keras_deepnmt.storage.spec import ModelSpec
 
 WEIGHTS = "weights.npz"
 CHECKPOINTS = "checkpoints"
@@ -28,13 +28,13 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class StoredModel:
-    """A model with its description.
+    """A model with its spec.
 
     Attributes:
         record: where the weights are from: their file and, if known, their step and metrics.
     """
 
-    description: Description
+    spec: ModelSpec
     model: TranslationModel
     record: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -58,36 +58,34 @@ def write_weights(folder: Path, weights: Mapping[str, Any], record: Mapping[str,
     write_arrays(folder / WEIGHTS, ((f"weights/{n}", w) for n, w in weights.items()), record)
 
 
-def write_model(
-    path: PathLike, description: Description, weights: Mapping[str, np.ndarray]
-) -> None:
+def write_model(path: PathLike, spec: ModelSpec, weights: Mapping[str, np.ndarray]) -> None:
     """Makes a new model folder, whole or not at all."""
     with atomic_folder(path) as folder:
-        description.write(folder)
+        spec.write(folder)
         write_weights(folder, weights, {})
 
 
 def read_model(folder: Path, file: Path | None = None) -> StoredModel:
     """Reads one file of weights; by default the folder's best, or else its newest sound one."""
-    description = Description.read(folder)
+    spec = ModelSpec.read(folder)
     best = folder / WEIGHTS
     candidates = [file] if file else [best] if best.exists() else checkpoints(folder)
     if not candidates:
         raise InputError(f"{folder} holds no weights yet: training has not saved a checkpoint.")
     for older, candidate in zip(candidates[1:], candidates, strict=False):
         try:
-            return _read_weights(description, candidate)
+            return _read_weights(spec, candidate)
         except DamagedFileError as error:
             log.warning("%s Using %s.", error, older.name)
-    return _read_weights(description, candidates[-1])
+    return _read_weights(spec, candidates[-1])
 
 
-def _read_weights(description: Description, path: Path) -> StoredModel:
+def _read_weights(spec: ModelSpec, path: Path) -> StoredModel:
     with ArrayFile(path) as file:
         group = "average" if file.has_group("average") else "weights"
         # Read before building, so that a damaged configuration cannot ask for a huge model.
-        weights = dict(file.read_group(group, description.shapes()))
+        weights = dict(file.read_group(group, spec.shapes()))
         record = {key: value for key, value in file.record().items() if key in ("step", "metrics")}
-    model = description.build()
+    model = spec.build()
     model.assign(weights)
-    return StoredModel(description, model, {"file": path.name, **record})
+    return StoredModel(spec, model, {"file": path.name, **record})

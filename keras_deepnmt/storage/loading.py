@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
-from keras_deepnmt.options import items
+from keras_deepnmt.config.options import items
 from keras_deepnmt.storage import exports
-from keras_deepnmt.storage.description import CONFIG
 from keras_deepnmt.storage.folder import CHECKPOINTS, StoredModel, read_model
+from keras_deepnmt.storage.spec import CONFIG
 
 
 def load_models(paths: PathLike | Sequence[PathLike]) -> tuple[list[StoredModel], SearchConfig]:
@@ -60,7 +60,7 @@ def _load(path: Path) -> tuple[list[StoredModel], SearchConfig | None]:
 
 
 def _check_match(first: StoredModel, other: StoredModel, name: str) -> None:
-    a, b = first.description, other.description
+    a, b = first.spec, other.spec
     for side, ours, theirs in (("source", a.source, b.source), ("target", a.target, b.target)):
         if ours.digest != theirs.digest:
             raise InputError(f"{name} has another {side} vocabulary than the first model.")

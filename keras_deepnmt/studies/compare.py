@@ -10,15 +10,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from keras_deepnmt import presets
-from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig
-from keras_deepnmt.engine import Engine
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file
+from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig, presets
+from keras_deepnmt.config.options import pick
 from keras_deepnmt.evaluation.metrics import quality
-from keras_deepnmt.files import atomic_file
-from keras_deepnmt.options import pick
-from keras_deepnmt.storage.description import file_digest
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.storage.loading import load_model
+from keras_deepnmt.storage.spec import file_digest
 from keras_deepnmt.studies import recipe
 from keras_deepnmt.text.parallel import ParallelText
 from keras_deepnmt.text.reader import read_json
@@ -119,12 +118,12 @@ def _measure(
 ) -> dict[str, Any]:
     progress = run_training(place, values)
     stored = load_model([place], "compare")
-    engine, search = Engine([stored]), SearchConfig()
-    engine.search(["Warm up."], search)
+    runtime, search = TensorFlowRuntime([stored]), SearchConfig()
+    runtime.search(["Warm up."], search)
     measured, seconds = {}, 0.0
     for name, (sources, references) in tests.items():
         start = time.perf_counter()
-        texts = [hypotheses[0].text for hypotheses in engine.search(sources, search)]
+        texts = [hypotheses[0].text for hypotheses in runtime.search(sources, search)]
         seconds += time.perf_counter() - start
         scores = quality(texts, references, config.bleu_tokenize)
         measured[name] = {**scores._asdict(), "translations": texts}

@@ -10,14 +10,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_deepnmt import presets
-from keras_deepnmt.data import grammar
-from keras_deepnmt.engine import Engine
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file
+from keras_deepnmt.config import presets
 from keras_deepnmt.evaluation.metrics import quality
-from keras_deepnmt.files import atomic_file
-from keras_deepnmt.serving.export import export
+from keras_deepnmt.exporting.saved_model import export
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.storage.loading import load_models
+from keras_deepnmt.studies import grammar
 from keras_deepnmt.training.api import run_training
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ def run_demo(folder: Path, options: Mapping[str, Any]) -> None:
     run_training(folder, presets.resolve("bideep,demo", [*files.items(), *options.items()]))
 
     members, search = load_models([folder])
-    found = Engine(members).search([sentence.english for sentence in test], search)
+    found = TensorFlowRuntime(members).search([sentence.english for sentence in test], search)
     scores = quality([each[0].text for each in found], [sentence.german for sentence in test])
     print(f"BLEU {scores.bleu:.1f} on {len(test)} unseen sentences.")
     print(

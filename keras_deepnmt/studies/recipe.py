@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import atomic_file
 from keras_deepnmt.text.reader import read_json
 
 log = logging.getLogger(__name__)

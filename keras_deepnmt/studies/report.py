@@ -9,9 +9,9 @@ from typing import Any
 
 from sacrebleu.significance import PairedTest
 
+from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.evaluation import plots
 from keras_deepnmt.evaluation.metrics import metrics
-from keras_deepnmt.files import atomic_file
 from keras_deepnmt.studies.compare import Result, TestSets
 from keras_deepnmt.text.normalise import normalise
 

@@ -6,15 +6,14 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-import tensorflow as tf
-
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.text.vocabulary import Vocabulary, one_line
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.text.normalise import one_line
+from keras_deepnmt.text.vocabulary import Vocabulary
 
 EOS, UNKNOWN = 0, 1
 MAX_SIZE = 10_000_000
 _JOIN = "@@"
-_JOINT = f"{_JOIN}( |$)"
+JOINT = f"{_JOIN}( |$)"
 
 
 class DictionaryVocabulary(Vocabulary):
@@ -30,12 +29,8 @@ class DictionaryVocabulary(Vocabulary):
         # two tokens that are equal in it, the one that is spelt that way wins.
         words = {token: index for index, token in enumerate(tokens) if token and index > UNKNOWN}
         ids = {unicodedata.normalize("NFC", token): index for token, index in words.items()}
-        ids |= {**words, "": UNKNOWN}
-        self._ids = tf.lookup.StaticHashTable(
-            tf.lookup.KeyValueTensorInitializer(list(ids), list(ids.values()), tf.string, tf.int32),
-            default_value=UNKNOWN,
-        )
-        self._spellings = tf.constant(["eos", "UNK", *(token or "UNK" for token in tokens[2:])])
+        self.ids = ids | {**words, "": UNKNOWN}
+        self._spellings = ["eos", "UNK", *(token or "UNK" for token in tokens[2:])]
 
     @classmethod
     def from_json(cls, data: Any, size: int | None = None) -> "DictionaryVocabulary":
@@ -58,19 +53,18 @@ class DictionaryVocabulary(Vocabulary):
                 tokens[index] = token.encode(errors="replace").decode()
         return cls(tokens)
 
-    def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
-        return tf.ragged.map_flat_values(self._ids.lookup, self.segment(text))
+    def encode(self, line: str) -> list[int]:
+        return [self.ids.get(token, UNKNOWN) for token in self.segment(line)]
 
-    def segment(self, text: tf.Tensor) -> tf.RaggedTensor:
-        return tf.strings.split(text)
+    def segment(self, line: str) -> list[str]:
+        return [token for token in self.clean(line).split(" ") if token]
 
-    def decode(self, ids: tf.RaggedTensor, join: tf.Tensor | bool = True) -> tf.Tensor:
-        tokens = ids.with_flat_values(self.pieces(ids.flat_values))
-        text = one_line(tf.strings.reduce_join(tokens, axis=1, separator=" "))
-        return tf.where(join, tf.strings.strip(tf.strings.regex_replace(text, _JOINT, "")), text)
+    def decode(self, ids: Sequence[int], join: bool = True) -> str:
+        text = one_line(" ".join(self.pieces(ids)))
+        return re.sub(JOINT, "", text).strip(" ") if join else text
 
-    def pieces(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self._spellings, ids)
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        return [self._spellings[index] for index in ids]
 
     def surfaces(self, pieces: Sequence[str], join: bool = True) -> list[bytes]:
         return [
@@ -79,4 +73,4 @@ class DictionaryVocabulary(Vocabulary):
         ]
 
     def joined(self, lines: Sequence[str]) -> list[str]:
-        return [re.sub(_JOINT, "", line) for line in lines]
+        return [re.sub(JOINT, "", line) for line in lines]

@@ -8,8 +8,8 @@ import dataclasses
 import math
 from collections.abc import Iterator
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.text.reader import display_name, read_lines
 
 _SEPARATOR = " ||| "

@@ -9,5 +9,10 @@ _WHITE_SPACE = re.compile(WHITE_SPACE)
 
 
 def normalise(text: str) -> str:
-    """Does in Python what `vocabulary.clean` does in the graph."""
-    return _WHITE_SPACE.sub(" ", unicodedata.normalize("NFC", text)).strip(" ")
+    """Returns `text` in NFC and on one line."""
+    return one_line(unicodedata.normalize("NFC", text))
+
+
+def one_line(text: str) -> str:
+    """Turns every run of white space, line breaks included, into one space."""
+    return _WHITE_SPACE.sub(" ", text).strip(" ")

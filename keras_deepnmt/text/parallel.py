@@ -5,8 +5,8 @@ import itertools
 import os
 from collections.abc import Iterator
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.text.normalise import normalise
 from keras_deepnmt.text.reader import STANDARD_STREAM, BadBytes, display_name, read_lines
 

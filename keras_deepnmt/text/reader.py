@@ -19,8 +19,8 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
 
 BadBytes = Literal["fail", "warn", "replace"]
 STANDARD_STREAM = "-"

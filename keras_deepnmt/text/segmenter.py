@@ -4,9 +4,9 @@ import io
 import re
 from collections.abc import Callable
 
-from keras_deepnmt.config import MAX_LINE_BYTES
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
+from keras_deepnmt.base.limits import MAX_LINE_BYTES
 from keras_deepnmt.text.normalise import normalise
 from keras_deepnmt.text.reader import read_text
 

@@ -6,13 +6,11 @@ import re
 from collections.abc import Sequence
 
 import sentencepiece
-import tensorflow as tf
-import tensorflow_text as tf_text
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.machine import cores
-from keras_deepnmt.text.vocabulary import Vocabulary, one_line
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.machine import cores
+from keras_deepnmt.text.normalise import one_line
+from keras_deepnmt.text.vocabulary import Vocabulary
 
 _LINE_BREAK = re.compile(b"[\n\v\f\r\x1c-\x1e]|\xc2\x85|\xe2\x80[\xa8\xa9]")
 _BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
@@ -35,18 +33,15 @@ class SentencePieceVocabulary(Vocabulary):
             raise InputError("the SentencePiece model has no end-of-sentence piece")
         super().__init__(content, len(processor), processor.eos_id(), processor.unk_id())
         self._processor = processor
-        # Tokenisers that share a name share one model when a SavedModel is loaded.
-        name = f"pieces_{self.digest[:32]}"
-        self._tokenizer = tf_text.SentencepieceTokenizer(_quiet(content), name=name)
 
-    def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
-        return self._tokenizer.tokenize(text)
+    def encode(self, line: str) -> list[int]:
+        return self._processor.encode(self.clean(line))
 
-    def decode(self, ids: tf.RaggedTensor, join: tf.Tensor | bool = True) -> tf.Tensor:
-        return one_line(self._tokenizer.detokenize(ids))
+    def decode(self, ids: Sequence[int], join: bool = True) -> str:
+        return one_line(self._processor.decode(list(ids)))
 
-    def pieces(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(self._tokenizer.id_to_string(tf.reshape(ids, [-1])), tf.shape(ids))
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        return self._processor.id_to_piece(list(ids))
 
     def surfaces(self, pieces: Sequence[str], join: bool = True) -> list[bytes]:
         return [
@@ -58,7 +53,7 @@ class SentencePieceVocabulary(Vocabulary):
 
     def forbidden(self) -> list[int]:
         processor = self._processor
-        surfaces = self.surfaces(processor.id_to_piece(list(range(self.size))))
+        surfaces = self.surfaces(self.pieces(range(self.size)))
         special = processor.is_control(list(range(self.size)))
         return [
             index
@@ -66,20 +61,6 @@ class SentencePieceVocabulary(Vocabulary):
             if index != self.eos
             and (index == self.unknown or special[index] or _LINE_BREAK.search(surface))
         ]
-
-
-def _quiet(content: bytes) -> bytes:
-    """tensorflow-text prints a notice, at any log level, for a model that normalises nothing.
-
-    Such a model gets one rule here, for a character that clean text never holds.
-    """
-    model = ModelProto.FromString(content)
-    if not model.normalizer_spec.precompiled_charsmap:
-        sentencepiece.set_min_log_level(2)
-        normalizer = sentencepiece.SentencePieceNormalizer(norm_map=[("\t", " ")])
-        rule = ModelProto.FromString(normalizer.serialized_model_proto()).normalizer_spec
-        model.normalizer_spec.precompiled_charsmap = rule.precompiled_charsmap
-    return model.SerializeToString()
 
 
 def learn(sentences: Sequence[str], size: int, algorithm: str) -> SentencePieceVocabulary:

@@ -1,29 +1,15 @@
-"""What every vocabulary offers. All of it runs inside a graph, and so inside an export."""
+"""What every vocabulary offers. `tokenisers` does the same inside a TensorFlow graph."""
 
 import abc
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-import tensorflow as tf
-import tensorflow_text as tf_text
-
-from keras_deepnmt.config import MAX_LINE_BYTES
-from keras_deepnmt.text.normalise import WHITE_SPACE
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.limits import MAX_LINE_BYTES
+from keras_deepnmt.text.normalise import normalise
 
 
-def clean(text: tf.Tensor) -> tf.Tensor:
-    """Bounds the length of each line, makes it valid UTF-8, and normalises it."""
-    text = tf.strings.substr(text, 0, MAX_LINE_BYTES)
-    text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
-    return one_line(tf_text.normalize_utf8(text, "NFC"))
-
-
-def one_line(text: tf.Tensor) -> tf.Tensor:
-    """Turns every run of white space, line breaks included, into one space."""
-    return tf.strings.strip(tf.strings.regex_replace(text, WHITE_SPACE, " "))
-
-
-class Vocabulary(tf.Module, abc.ABC):
+class Vocabulary(abc.ABC):
     """Maps text to token ids and back.
 
     Attributes:
@@ -38,29 +24,39 @@ class Vocabulary(tf.Module, abc.ABC):
     suffix: str
 
     def __init__(self, content: bytes, size: int, eos: int, unknown: int) -> None:
-        super().__init__()
         self.content = content
         self.digest = hashlib.sha256(content).hexdigest()
         self.size = size
         self.eos = eos
         self.unknown = unknown
 
-    @abc.abstractmethod
-    def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
-        """Maps clean text, [batch], to ids, [batch, (tokens)], without end-of-sentence."""
+    @staticmethod
+    def learn(sentences: Iterable[str], size: int = 8000, algorithm: str = "bpe") -> "Vocabulary":
+        """Learns at most `size` SentencePiece pieces, by "bpe" or "unigram", from raw sentences."""
+        from keras_deepnmt.text import subwords
+
+        if isinstance(sentences, str):
+            raise TypeError("`sentences` must be a list of strings.")
+        lines = [line for line in map(normalise, sentences) if line]
+        if not lines:
+            raise InputError("There are no sentences to learn a vocabulary from.")
+        return subwords.learn(lines, size, algorithm)
 
     @abc.abstractmethod
-    def decode(self, ids: tf.RaggedTensor, join: tf.Tensor | bool = True) -> tf.Tensor:
-        """Maps ids to one line of text each. `join` matters where subwords carry a marker."""
+    def encode(self, line: str) -> list[int]:
+        """Maps raw text to ids, without end-of-sentence."""
 
     @abc.abstractmethod
-    def pieces(self, ids: tf.Tensor) -> tf.Tensor:
+    def decode(self, ids: Sequence[int], join: bool = True) -> str:
+        """Maps ids to one line of text. `join` matters where subwords carry a marker."""
+
+    @abc.abstractmethod
+    def pieces(self, ids: Sequence[int]) -> list[str]:
         """Returns the spelling of each of `ids`."""
 
-    def segment(self, text: tf.Tensor) -> tf.RaggedTensor:
+    def segment(self, line: str) -> list[str]:
         """Like `encode`, but returns the pieces."""
-        ids = self.encode(text)
-        return ids.with_flat_values(self.pieces(ids.flat_values))
+        return self.pieces(self.encode(line))
 
     @abc.abstractmethod
     def surfaces(self, pieces: Sequence[str], join: bool = True) -> list[bytes]:
@@ -73,3 +69,8 @@ class Vocabulary(tf.Module, abc.ABC):
     def forbidden(self) -> list[int]:
         """Returns the ids that search must never emit."""
         return []
+
+    def clean(self, line: str) -> str:
+        """Bounds the length of a line, makes it valid UTF-8, and normalises it."""
+        content = line[:MAX_LINE_BYTES].encode(errors="replace")[:MAX_LINE_BYTES]
+        return normalise(content.decode(errors="replace"))

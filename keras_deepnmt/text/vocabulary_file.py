@@ -3,8 +3,8 @@
 import codecs
 from pathlib import Path
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.text.dictionary import DictionaryVocabulary
 from keras_deepnmt.text.reader import read_json
 from keras_deepnmt.text.subwords import SentencePieceVocabulary

@@ -9,22 +9,21 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_deepnmt import presets
-from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.data.grouping import Grouping
-from keras_deepnmt.data.mixture import Mixture
-from keras_deepnmt.data.pipeline import Position, training_batches
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import PathLike
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
+from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
+from keras_deepnmt.config.options import pick
+from keras_deepnmt.corpus.grouping import Grouping
+from keras_deepnmt.corpus.mixture import Mixture
+from keras_deepnmt.corpus.pipeline import Position, training_batches
 from keras_deepnmt.model.model import TranslationModel
-from keras_deepnmt.options import pick
 from keras_deepnmt.storage.folder import WEIGHTS, StoredModel
 from keras_deepnmt.training import checkpoints, preparation
 from keras_deepnmt.training.cluster import Cluster
 from keras_deepnmt.training.loop import Loop
 from keras_deepnmt.training.optimizer import Optimizer
 from keras_deepnmt.training.profiling import Profiler
-from keras_deepnmt.training.recorder import Recorder
+from keras_deepnmt.training.reporter import Reporter
 from keras_deepnmt.training.schedule import Progress
 from keras_deepnmt.training.step import TrainStep, most_tokens
 from keras_deepnmt.training.summaries import LOGS
@@ -99,7 +98,7 @@ def _train(
     prepared: preparation.Prepared,
     pairs: tuple[list[str], list[str]] | None,
 ) -> Progress:
-    description = prepared.description
+    spec = prepared.spec
     mixture = Mixture(prepared.corpora, config.train_weights, config.seed)
     model = _starting_model(folder, config, prepared, mixture)
     with cluster.strategy.scope():
@@ -112,7 +111,7 @@ def _train(
     step = TrainStep(
         model, optimizer, config, cluster, most_tokens(model, config, mixture.mean_length)
     )
-    validator = Validator(StoredModel(description, model), pairs, config) if pairs else None
+    validator = Validator(StoredModel(spec, model), pairs, config) if pairs else None
     _adapt_position(progress, config, mixture.size)
     if cluster.is_chief:
         _adapt_best(progress, validator, folder)
@@ -122,23 +121,23 @@ def _train(
         "Resuming" if progress.step else "Training",
         f"{model.count_params():,}",
         cluster.describe(),
-        description.source.size,
-        description.target.size,
+        spec.source.size,
+        spec.target.size,
         f", after step {progress.step}" if progress.step else "",
     )
 
-    batches = training_batches(mixture, Grouping(config), description, progress.position)
+    batches = training_batches(mixture, Grouping(config), spec, progress.position)
     with contextlib.ExitStack() as stack:
         profiler = Profiler(
             folder / LOGS, config.profile_steps if cluster.is_chief else (), progress.step
         )
         stack.callback(profiler.close)
-        recorder = None
+        reporter = None
         if cluster.is_chief:
-            recorder = Recorder(folder, description, config, optimizer, progress, validator)
-            stack.enter_context(recorder)
+            reporter = Reporter(folder, spec, config, optimizer, progress, validator)
+            stack.enter_context(reporter)
         reason = Loop(
-            config, cluster, step, batches, mixture.size, progress, profiler, recorder
+            config, cluster, step, batches, mixture.size, progress, profiler, reporter
         ).run()
     log.info("Finished at step %d: %s.", progress.step, reason)
     return progress
@@ -150,12 +149,12 @@ def _starting_model(
     """Returns the model to start from, a blank one for a checkpoint to fill, or a new one."""
     if prepared.initial:
         return prepared.initial.model
-    description = prepared.description
+    spec = prepared.spec
     if checkpoints.exist(folder):
-        return description.build()
-    model = description.build(config.seed, config.initializer)
+        return spec.build()
+    model = spec.build(config.seed, config.initializer)
     if config.unigram_bias:
-        bias = unigram_bias(mixture, description.target, config.label_smoothing)
+        bias = unigram_bias(mixture, spec.target, config.label_smoothing)
         model.output_layer.bias.assign(bias)
     return model
 

@@ -4,7 +4,7 @@ import dataclasses
 import logging
 from pathlib import Path
 
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.storage.arrays import ArrayFile, DamagedFileError, write_arrays
 from keras_deepnmt.storage.folder import checkpoint_path, checkpoints
 from keras_deepnmt.training.optimizer import Optimizer

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
 
 
 class Cluster:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.data.batch import Batch
+from keras_deepnmt.corpus.batch import Batch
 from keras_deepnmt.layers.run import Run
 from keras_deepnmt.model import dropout
 from keras_deepnmt.model.loss import TokenLosses

@@ -6,7 +6,7 @@ import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
 
 LOCK = ".lock"
 

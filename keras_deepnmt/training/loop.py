@@ -1,4 +1,4 @@
-"""The training loop. Every worker runs it in step; only the chief has a `Recorder`."""
+"""The training loop. Every worker runs it in step; only the chief has a `Reporter`."""
 
 import dataclasses
 import logging
@@ -7,15 +7,15 @@ import time
 import numpy as np
 import tensorflow as tf
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.data.batch import Batch
-from keras_deepnmt.data.pipeline import Position
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.corpus.batch import Batch
+from keras_deepnmt.corpus.pipeline import Position
 from keras_deepnmt.training import signals
 from keras_deepnmt.training.cluster import Cluster
 from keras_deepnmt.training.meter import Meter
 from keras_deepnmt.training.profiling import Profiler
-from keras_deepnmt.training.recorder import Recorder
+from keras_deepnmt.training.reporter import Reporter
 from keras_deepnmt.training.schedule import Progress, learning_rate
 from keras_deepnmt.training.step import Outcome, TrainStep
 
@@ -35,7 +35,7 @@ class Loop:
     epoch_size: int
     progress: Progress
     profiler: Profiler
-    recorder: Recorder | None
+    reporter: Reporter | None
 
     def run(self) -> str:
         """Returns why the run ended."""
@@ -99,28 +99,28 @@ class Loop:
             meter.timed_tokens += tokens
             progress.update_seconds += seconds
             progress.update_tokens += tokens
-        if self.recorder:
+        if self.reporter:
             epochs = progress.epochs(self.epoch_size)
-            self.recorder.show(loss / tokens if tokens else np.nan, epochs, self._share())
+            self.reporter.show(loss / tokens if tokens else np.nan, epochs, self._share())
 
     def _record(self, signal: int) -> str | None:
         """Does what is due after an update, and returns a reason to stop if there is one."""
-        config, progress, recorder = self.config, self.progress, self.recorder
+        config, progress, reporter = self.config, self.progress, self.reporter
         step, ending = progress.step, bool(self._reason_to_stop())
         scheduled = step % config.valid_steps == 0
         if step % config.log_steps == 0 or step == 1 or ending or signal:
-            if recorder:
-                recorder.curves(self._meter, self.step.groups, self._rate)
+            if reporter:
+                reporter.curves(self._meter, self.step.groups, self._rate)
             self._meter = Meter()
         if scheduled or ending:
-            if recorder:
-                recorder.validate(scheduled)
-            progress.stale = int(self.cluster.highest([progress.stale if recorder else 0])[0])
+            if reporter:
+                reporter.validate(scheduled)
+            progress.stale = int(self.cluster.highest([progress.stale if reporter else 0])[0])
         reason = self._reason_to_stop()
         # Saving amid non-finite updates would push the good checkpoints out.
         due = step % config.checkpoint_steps == 0 and not self._bad_in_a_row
-        if recorder and (due or reason or signal):
-            recorder.save()
+        if reporter and (due or reason or signal):
+            reporter.save()
         if reason or signal:
             self.cluster.highest([0])  # No worker leaves while the chief may still need it.
         if signal and not reason:

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import keras_deepnmt
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file, remove_partial
 from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.data import cache
-from keras_deepnmt.data.survey import learn_vocabularies
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import atomic_file, remove_partial
-from keras_deepnmt.options import as_flags, declared_options, differences, pick
-from keras_deepnmt.storage.description import CONFIG, Description, read_versioned
+from keras_deepnmt.config.options import as_flags, declared_options, differences, pick
+from keras_deepnmt.corpus import cache
+from keras_deepnmt.corpus.vocabularies import learn_vocabularies
 from keras_deepnmt.storage.folder import CHECKPOINTS, WEIGHTS, StoredModel, checkpoints
 from keras_deepnmt.storage.loading import load_model
+from keras_deepnmt.storage.spec import CONFIG, ModelSpec, read_versioned
 from keras_deepnmt.text.parallel import ParallelText
 from keras_deepnmt.text.vocabulary_file import read_vocabulary
 from keras_deepnmt.training.lock import LOCK, locked
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 class Prepared:
     """What training starts from. `initial` is `--init_from`'s, until a checkpoint exists."""
 
-    description: Description
+    spec: ModelSpec
     corpora: list[cache.EncodedCorpus]
     initial: StoredModel | None = None
 
@@ -86,22 +86,22 @@ def prepare(folder: Path, config: TrainingConfig, given: Mapping[str, Any]) -> P
     resuming = bool(checkpoints(folder)) or (folder / WEIGHTS).exists()
     initial = _initial(folder, config)
     if resuming:
-        description = Description.read(folder)
-        if "corpora" not in description.origin:
+        spec = ModelSpec.read(folder)
+        if "corpora" not in spec.origin:
             raise InputError(
                 f"{folder} holds a model that was not trained there. To go on from it, train into"
                 f" a new folder with --init_from={folder}."
             )
-        _check_inherited(description, config, given, f"Cannot resume the run in {folder}")
+        _check_inherited(spec, config, given, f"Cannot resume the run in {folder}")
     elif initial:
-        description = initial.description
-        _check_inherited(description, config, given, f"Cannot start from {config.init_from}", False)
+        spec = initial.spec
+        _check_inherited(spec, config, given, f"Cannot start from {config.init_from}", False)
     else:
-        description = _describe(texts, config, pick(ModelConfig, given))
+        spec = _describe(texts, config, pick(ModelConfig, given))
 
-    corpora = [_encoded(text, description, config, folder / CACHE) for text in texts]
+    corpora = [_encoded(text, spec, config, folder / CACHE) for text in texts]
     if resuming:
-        _check_corpora(folder, description, texts, corpora)
+        _check_corpora(folder, spec, texts, corpora)
     else:
         origin = {
             "keras_deepnmt": keras_deepnmt.__version__,
@@ -111,12 +111,12 @@ def prepare(folder: Path, config: TrainingConfig, given: Mapping[str, Any]) -> P
                 {"files": str(t), "digest": c.digest} for t, c in zip(texts, corpora, strict=True)
             ],
         }
-        description = dataclasses.replace(description, origin=origin)
-        description.write(folder)
+        spec = dataclasses.replace(spec, origin=origin)
+        spec.write(folder)
     with atomic_file(folder / FLAGS, "w") as stream:
-        print(*as_flags(description.config, config), sep="\n", file=stream)
+        print(*as_flags(spec.config, config), sep="\n", file=stream)
     _keep_only(folder / CACHE, [corpus.folder.name for corpus in corpora])
-    return Prepared(description, corpora, initial)
+    return Prepared(spec, corpora, initial)
 
 
 def join(folder: Path, config: TrainingConfig) -> Prepared:
@@ -129,7 +129,7 @@ def join(folder: Path, config: TrainingConfig) -> Prepared:
     corpora = [cache.EncodedCorpus.open(folder / CACHE / name) for name in names]
     if not all(corpora):
         raise InputError(f"This worker cannot read the encoded corpus in {folder / CACHE}.")
-    return Prepared(Description.read(folder), [*filter(None, corpora)], _initial(folder, config))
+    return Prepared(ModelSpec.read(folder), [*filter(None, corpora)], _initial(folder, config))
 
 
 def _initial(folder: Path, config: TrainingConfig) -> StoredModel | None:
@@ -137,7 +137,7 @@ def _initial(folder: Path, config: TrainingConfig) -> StoredModel | None:
     return load_model(config.init_from or "", "--init_from") if needed else None
 
 
-def _describe(texts: list[ParallelText], config: TrainingConfig, model: ModelConfig) -> Description:
+def _describe(texts: list[ParallelText], config: TrainingConfig, model: ModelConfig) -> ModelSpec:
     if config.source_vocab and config.target_vocab:
         source, target = read_vocabulary(config.source_vocab), read_vocabulary(config.target_vocab)
     else:
@@ -146,11 +146,11 @@ def _describe(texts: list[ParallelText], config: TrainingConfig, model: ModelCon
         raise InputError(
             f"--tie_embeddings={model.tie_embeddings} needs one vocabulary for both sides."
         )
-    return Description(model, source, target)
+    return ModelSpec(model, source, target)
 
 
 def _check_inherited(
-    stored: Description,
+    stored: ModelSpec,
     config: TrainingConfig,
     given: Mapping[str, Any],
     refusal: str,
@@ -178,9 +178,9 @@ def _check_inherited(
 
 
 def _encoded(
-    text: ParallelText, description: Description, config: TrainingConfig, place: Path
+    text: ParallelText, spec: ModelSpec, config: TrainingConfig, place: Path
 ) -> cache.EncodedCorpus:
-    settings = (text, description.source, description.target, config.max_train_length)
+    settings = (text, spec.source, spec.target, config.max_train_length)
     folder = place / cache.cache_key(*settings)
     corpus = cache.EncodedCorpus.open(folder)
     if corpus is None:
@@ -191,7 +191,7 @@ def _encoded(
 
 
 def _check_corpora(
-    folder: Path, stored: Description, texts: list[ParallelText], corpora: list[cache.EncodedCorpus]
+    folder: Path, stored: ModelSpec, texts: list[ParallelText], corpora: list[cache.EncodedCorpus]
 ) -> None:
     before = stored.origin["corpora"]
     advice = f"To train on other data, use a new --model_dir with --init_from={folder}."

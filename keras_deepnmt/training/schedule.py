@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.data.pipeline import Position
+from keras_deepnmt.corpus.pipeline import Position
 
 
 @dataclasses.dataclass

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from keras_deepnmt import devices
 from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.data.batch import BATCH_SPEC, Batch
+from keras_deepnmt.corpus.batch import BATCH_SPEC, Batch
+from keras_deepnmt.inference import streams
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.training.cluster import Cluster
 from keras_deepnmt.training.gradients import Gradients, gradients
@@ -54,7 +54,7 @@ class TrainStep:
         self._optimizer, self._config, self._cluster = optimizer, config, cluster
         self._most_tokens = most_tokens
         streamed = not config.jit_compile and cluster.replicas == 1
-        self._streams = devices.streams() if streamed else 1
+        self._streams = streams.count() if streamed else 1
         memberships = [_groups(name) for name in optimizer.trainable]
         self.groups = sorted(set().union(*memberships))
         self._members = [[float(group in each) for each in memberships] for group in self.groups]
@@ -66,7 +66,7 @@ class TrainStep:
         # XLA cannot take in the exchange between replicas, so with several it compiles around that.
         whole = config.jit_compile and cluster.replicas == 1
         self._part: Callable[..., Gradients] = (
-            devices.as_stream(part)
+            streams.as_stream(part)
             if streamed
             else tf.function(part, autograph=False, jit_compile=config.jit_compile or None)
         )

@@ -11,7 +11,7 @@ from pathlib import Path
 import tensorflow as tf
 from tensorboard.plugins.hparams import api as hparams
 
-from keras_deepnmt.options import Options
+from keras_deepnmt.config.options import Options
 from keras_deepnmt.training.validation import Sample
 
 log = logging.getLogger(__name__)

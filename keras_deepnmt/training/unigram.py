@@ -5,7 +5,7 @@ From zero, the bias takes thousands of updates to get there, and the readout sta
 
 import numpy as np
 
-from keras_deepnmt.data.mixture import Mixture
+from keras_deepnmt.corpus.mixture import Mixture
 from keras_deepnmt.text.vocabulary import Vocabulary
 
 _SAMPLE = 100_000  # Pairs.

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from keras_deepnmt.config import SearchConfig, TrainingConfig
-from keras_deepnmt.engine import Alignment, Engine
 from keras_deepnmt.evaluation.metrics import quality
+from keras_deepnmt.inference.runtime import Alignment
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.storage.folder import StoredModel
 from keras_deepnmt.text.parallel import ParallelText
 
@@ -40,23 +41,23 @@ class Validator:
     def __init__(
         self, stored: StoredModel, pairs: tuple[list[str], list[str]], config: TrainingConfig
     ) -> None:
-        self._model, self._engine = stored.model, Engine([stored])
+        self._model, self._runtime = stored.model, TensorFlowRuntime([stored])
         self._sources, self._references = pairs
         self._search = SearchConfig(beam_size=config.valid_beam_size, batch_size=64)
         self._tokenize = config.bleu_tokenize
-        self._ids = self._engine.target_ids(self._references)
+        self._ids = self._runtime.target_ids(self._references)
         settings = (pairs, config.best_metric, config.valid_beam_size, config.bleu_tokenize)
         self.digest = hashlib.sha256(repr(settings).encode()).hexdigest()
 
     def run(self, weights: Mapping[str, Any]) -> tuple[dict[str, float], list[Sample]]:
         """Returns the metrics of `weights` by name, and their first few translations."""
         self._model.assign(weights)
-        scored = self._engine.score(self._sources, [[ids] for ids in self._ids])
+        scored = self._runtime.score(self._sources, [[ids] for ids in self._ids])
         cost = -sum(sum(each.token_log_probs) for (each,) in scored)
-        found = self._engine.search(self._sources, self._search)
+        found = self._runtime.search(self._sources, self._search)
         texts = [hypotheses[0].text if hypotheses else "" for hypotheses in found]
         # A model that writes `@@` is compared with references that are joined in the same way.
-        references = self._engine.graph.target.joined(self._references)
+        references = self._runtime.target.joined(self._references)
         scores = quality(texts, references, self._tokenize)
         metrics = {
             "cross_entropy": cost / sum(map(len, self._ids)),
@@ -64,6 +65,6 @@ class Validator:
             "bleu": scores.bleu,
             "chrf": scores.chrf,
         }
-        shown = self._engine.align(self._sources[:_SAMPLES], found[:_SAMPLES])
+        shown = self._runtime.align(self._sources[:_SAMPLES], found[:_SAMPLES])
         rows = zip(self._sources, references, texts, shown, strict=False)
         return metrics, [Sample(s, r, t, aligned[0]) for s, r, t, aligned in rows if aligned]

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from keras_deepnmt import presets
 from keras_deepnmt.cli import flags
 from keras_deepnmt.cli.main import COMMANDS, command_options
+from keras_deepnmt.config import presets
 from support import ROOT, write_lines
 
 

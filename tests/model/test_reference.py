@@ -7,11 +7,11 @@ import pytest
 import tensorflow as tf
 
 from keras_deepnmt.config import SearchConfig, TrainingConfig
-from keras_deepnmt.engine import Engine
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.layers.run import Run
 from keras_deepnmt.storage.folder import StoredModel
-from keras_deepnmt.storage.nematus_import import read_nematus
-from keras_deepnmt.storage.nematus_names import pieces
+from keras_deepnmt.storage.nematus.names import pieces
+from keras_deepnmt.storage.nematus.reading import read_nematus
 from keras_deepnmt.training.gradients import gradients
 from support import REFERENCE, make_batch, needs_shared
 
@@ -23,11 +23,11 @@ PLAIN = TrainingConfig(dropout_embedding=0, dropout_hidden=0, label_smoothing=0)
 @pytest.fixture(scope="module", params=CASES)
 def case(request):
     folder = REFERENCE / request.param
-    description, weights = read_nematus(folder / "model.npz")
-    model = description.build()
+    spec, weights = read_nematus(folder / "model.npz")
+    model = spec.build()
     model.assign(weights)
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
-    return model, Engine([StoredModel(description, model)]), expected
+    return model, TensorFlowRuntime([StoredModel(spec, model)]), expected
 
 
 def test_no_reference_folder_is_missed():
@@ -35,11 +35,11 @@ def test_no_reference_folder_is_missed():
 
 
 def test_log_probabilities_and_attention(case):
-    _, engine, expected = case
+    _, runtime, expected = case
     pairs = expected["pairs"]
-    ids = engine.target_ids([pair["target"] for pair in pairs])
+    ids = runtime.target_ids([pair["target"] for pair in pairs])
     assert ids == [pair["target_ids"] for pair in pairs]
-    scored = engine.score([pair["source"] for pair in pairs], [[x] for x in ids], attention=True)
+    scored = runtime.score([pair["source"] for pair in pairs], [[x] for x in ids], attention=True)
     for (ours,), pair in zip(scored, pairs, strict=True):
         np.testing.assert_allclose(ours.token_log_probs, pair["token_log_probs"], atol=1e-4, rtol=0)
     attention = expected["attention"]
@@ -48,15 +48,17 @@ def test_log_probabilities_and_attention(case):
 
 
 def test_encoder_context(case):
-    model, engine, expected = case
-    source = engine.graph.source_tokens(tf.constant([pair["source"] for pair in expected["pairs"]]))
+    model, runtime, expected = case
+    source = runtime.graph.source_tokens(
+        tf.constant([pair["source"] for pair in expected["pairs"]])
+    )
     annotations, _ = model.annotate(source.ids, source.lengths, Run.reading(model))
     row, values = expected["encoder_context"]["pair"], expected["encoder_context"]["values"]
     np.testing.assert_allclose(annotations[: len(values), row], values, atol=1e-4, rtol=0)
 
 
 def test_beam_search(case):
-    _, engine, expected = case
+    _, runtime, expected = case
     groups = {}
     for entry in expected["beam_search"]:
         groups.setdefault((entry["beam_size"], entry["maxlen"]), []).append(entry)
@@ -64,7 +66,7 @@ def test_beam_search(case):
         config = SearchConfig(
             beam_size=size, n_best=size, length_penalty=0, min_length=0, max_length=most
         )
-        found = engine.search([entry["source"] for entry in entries], config)
+        found = runtime.search([entry["source"] for entry in entries], config)
         for ours, entry in zip(found, entries, strict=True):
             theirs = entry["hypotheses"]
             assert [h.ids for h in ours] == [h["ids"] for h in theirs]

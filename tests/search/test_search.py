@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.engine import Engine, Hypothesis
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.inference.runtime import Hypothesis
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.search.beam import top_k
 from support import word_model
 
@@ -15,76 +16,76 @@ LINES = ["a b c a b", "", "c", "b b zebra a c c a", " \t"]
 
 
 @pytest.fixture(scope="module")
-def engine():
-    return Engine([word_model()])
+def runtime():
+    return TensorFlowRuntime([word_model()])
 
 
-def forced(engine, line, sequences):
-    return [sum(each.token_log_probs) for each in engine.score([line], [sequences])[0]]
+def forced(runtime, line, sequences):
+    return [sum(each.token_log_probs) for each in runtime.score([line], [sequences])[0]]
 
 
-def assert_log_probs_are_forced_scores(engine, lines, found):
+def assert_log_probs_are_forced_scores(runtime, lines, found):
     for line, hypotheses in zip(lines, found, strict=True):
-        expected = forced(engine, line, [each.ids for each in hypotheses])
+        expected = forced(runtime, line, [each.ids for each in hypotheses])
         assert [each.log_prob for each in hypotheses] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("min_length", "penalty"), [(0, 0.0), (1, 1.0), (2, 0.6)])
-def test_a_beam_that_holds_everything_equals_exhaustive_enumeration(engine, min_length, penalty):
+def test_a_beam_that_holds_everything_equals_exhaustive_enumeration(runtime, min_length, penalty):
     words = [list(ids) for n in range(4) for ids in itertools.product(range(1, 5), repeat=n)]
     sequences = [ids if len(ids) == 3 else [*ids, 0] for ids in words if len(ids) >= min_length]
-    log_probs = forced(engine, "a c", sequences)
+    log_probs = forced(runtime, "a c", sequences)
     scores = [p / len(ids) ** penalty for p, ids in zip(log_probs, sequences, strict=True)]
     expected = sorted(zip(scores, sequences, strict=True), reverse=True)
 
     config = SearchConfig(n_best=100, max_length=3, min_length=min_length, length_penalty=penalty)
-    (found,) = engine.search(["a c"], config)
+    (found,) = runtime.search(["a c"], config)
     assert [each.ids for each in found] == [ids for _, ids in expected]  # And no unfilled slot.
     assert [each.score for each in found] == pytest.approx([s for s, _ in expected], abs=1e-4)
     assert [each.finished for each in found] == [ids[-1] == 0 for _, ids in expected]
 
 
 def test_a_narrow_beam_shrinks_as_hypotheses_finish():
-    engine = Engine([word_model(seed=3)])
+    runtime = TensorFlowRuntime([word_model(seed=3)])
     live, done = [[]], []
     for _ in range(7):
         extended = [[*ids, token] for ids in live for token in range(5)]
-        ranked = sorted(zip(forced(engine, "b a", extended), extended, strict=True), reverse=True)
+        ranked = sorted(zip(forced(runtime, "b a", extended), extended, strict=True), reverse=True)
         kept = [ids for _, ids in ranked[: 4 - len(done)]]
         done += [ids for ids in kept if ids[-1] == 0]
         live = [ids for ids in kept if ids[-1] != 0]
-    (found,) = engine.search(
+    (found,) = runtime.search(
         ["b a"], SearchConfig(beam_size=4, n_best=4, min_length=0, max_length=7)
     )
     assert (len(done), len(live)) == (2, 2)
     assert sorted(each.ids for each in found) == sorted(done + live)
 
 
-def test_results_do_not_depend_on_the_batch(engine):
-    together = engine.search(LINES, SearchConfig(n_best=5))
-    alone = engine.search(LINES, SearchConfig(n_best=5, batch_size=1))
+def test_results_do_not_depend_on_the_batch(runtime):
+    together = runtime.search(LINES, SearchConfig(n_best=5))
+    alone = runtime.search(LINES, SearchConfig(n_best=5, batch_size=1))
     assert [[h.ids for h in row] for row in together] == [[h.ids for h in row] for row in alone]
     assert [row[0].ids for row in together] == [
-        r[0].ids for r in engine.search(LINES, SearchConfig())
+        r[0].ids for r in runtime.search(LINES, SearchConfig())
     ]
     assert together[1] == together[4] == [Hypothesis("", [], 0.0, 0.0, True)]
-    assert_log_probs_are_forced_scores(engine, LINES, together)
-    assert engine.search([], SearchConfig()) == []
+    assert_log_probs_are_forced_scores(runtime, LINES, together)
+    assert runtime.search([], SearchConfig()) == []
 
 
-def test_prefixes_are_forced_and_scored(engine):
+def test_prefixes_are_forced_and_scored(runtime):
     lines, prefixes = ["a b", "c", "a"], ["c c b", "", "b"]
-    found = engine.search(lines, SearchConfig(n_best=3), prefixes)
+    found = runtime.search(lines, SearchConfig(n_best=3), prefixes)
     for hypotheses, prefix in zip(found, prefixes, strict=True):
         assert len({tuple(each.ids) for each in hypotheses}) == 3
         assert all(each.text.startswith(prefix) for each in hypotheses)
-    assert found[1][0].ids == engine.search(["c"], SearchConfig())[0][0].ids
-    assert_log_probs_are_forced_scores(engine, lines, found)
+    assert found[1][0].ids == runtime.search(["c"], SearchConfig())[0][0].ids
+    assert_log_probs_are_forced_scores(runtime, lines, found)
 
 
-def test_sampling_is_seeded_per_line_and_draws_from_the_tempered_top_k(engine):
+def test_sampling_is_seeded_per_line_and_draws_from_the_tempered_top_k(runtime):
     def draw(lines, **options):
-        return engine.search(lines, SearchConfig(sample=True, **options))
+        return runtime.search(lines, SearchConfig(sample=True, **options))
 
     lines = ["a b"] * 6
     first = draw(lines, n_best=2)
@@ -92,11 +93,11 @@ def test_sampling_is_seeded_per_line_and_draws_from_the_tempered_top_k(engine):
     assert ids == [[each.ids for each in row] for row in draw(lines, n_best=2, batch_size=1)]
     assert ids != [[each.ids for each in row] for row in draw(lines, n_best=2, seed=2)]
     assert len({str(row) for row in ids}) > 1
-    assert_log_probs_are_forced_scores(engine, lines, first)
-    greedy = engine.search(["a b"], SearchConfig(beam_size=1))
+    assert_log_probs_are_forced_scores(runtime, lines, first)
+    greedy = runtime.search(["a b"], SearchConfig(beam_size=1))
     assert draw(["a b"], top_k=1)[0][0].ids == greedy[0][0].ids
 
-    log_probs = np.array(forced(engine, "a", [[token] for token in range(5)]))
+    log_probs = np.array(forced(runtime, "a", [[token] for token in range(5)]))
     expected = np.exp(log_probs / 2) * (log_probs >= np.sort(log_probs)[-3])
     rows = draw(["a"] * 60, n_best=100, max_length=1, min_length=0, temperature=2.0, top_k=3)
     counts = collections.Counter(each.ids[0] for row in rows for each in row)
@@ -107,10 +108,10 @@ def test_sampling_is_seeded_per_line_and_draws_from_the_tempered_top_k(engine):
 @pytest.mark.usefixtures("eager")
 def test_an_ensemble_of_architectures_averages_probabilities():
     members = [word_model(), word_model(seed=1, dec_depth=2, dec_high_cell="cgru", state_size=3)]
-    ensemble = Engine(members)
+    ensemble = TensorFlowRuntime(members)
     ours, *each = (
         np.exp(e.score(["a b"], [[[3, 2, 0]]])[0][0].token_log_probs)
-        for e in (ensemble, *(Engine([member]) for member in members))
+        for e in (ensemble, *(TensorFlowRuntime([member]) for member in members))
     )
     np.testing.assert_allclose(ours, np.mean(each, 0), atol=1e-6)
     found = ensemble.search(["a b"], SearchConfig(n_best=3, max_length=5))
@@ -119,7 +120,10 @@ def test_an_ensemble_of_architectures_averages_probabilities():
 
 @pytest.mark.usefixtures("eager")
 def test_a_right_to_left_model_reads_and_writes_in_reading_order():
-    forward, backward = Engine([word_model()]), Engine([word_model(right_to_left=True)])
+    forward, backward = (
+        TensorFlowRuntime([word_model()]),
+        TensorFlowRuntime([word_model(right_to_left=True)]),
+    )
     config = SearchConfig(n_best=5, min_length=3, max_length=6)
     (plain,), (flipped,) = forward.search(["a b"], config), backward.search(["a b"], config)
     assert [h.text.split() for h in flipped] == [h.text.split()[::-1] for h in plain]

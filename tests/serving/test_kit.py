@@ -5,7 +5,7 @@ import yaml
 from google.protobuf import descriptor_pb2, message_factory, text_format, wrappers_pb2
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from keras_deepnmt.config import ServerConfig
+from keras_deepnmt.config.server import ServerConfig
 from support import ROOT
 
 KIT = ROOT / "export"

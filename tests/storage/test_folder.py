@@ -6,8 +6,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from keras_deepnmt.errors import InputError
-from keras_deepnmt.files import atomic_file
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.storage.folder import checkpoints, write_model
 from keras_deepnmt.storage.loading import load_model, load_models
 from support import assert_same_arrays, read_checkpoint, word_model
@@ -126,7 +126,7 @@ def test_damage_is_named(copy, file, change, named):
 def test_an_ensemble_needs_one_vocabulary_and_one_direction(tmp_path):
     models = {"a": word_model(), "b": word_model("abd"), "c": word_model(right_to_left=True)}
     for name, stored in models.items():
-        write_model(tmp_path / name, stored.description, stored.model.arrays())
+        write_model(tmp_path / name, stored.spec, stored.model.arrays())
     with pytest.raises(InputError, match="another source vocabulary"):
         load_models(f"{tmp_path}/a,{tmp_path}/b")
     with pytest.raises(InputError, match="direction"):

@@ -5,10 +5,10 @@ import zipfile
 import numpy as np
 import pytest
 
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.storage.loading import load_model
-from keras_deepnmt.storage.nematus_export import write_nematus
-from keras_deepnmt.storage.nematus_import import read_nematus
+from keras_deepnmt.storage.nematus.reading import read_nematus
+from keras_deepnmt.storage.nematus.writing import write_nematus
 from support import REFERENCE, assert_same_arrays, needs_shared, word_model
 
 
@@ -26,10 +26,10 @@ def test_export_then_import_changes_nothing(tmp_path, cell, tying):
         enc_depth=2, enc_transition_depth=2, dec_depth=2, dec_high_cell=cell, tie_embeddings=tying
     )
     write_nematus(stored, tmp_path / "out")
-    description, weights = read_nematus(tmp_path / "out/model.npz")
+    spec, weights = read_nematus(tmp_path / "out/model.npz")
     assert "Wemb_dec" in np.load(tmp_path / "out/model.npz")
-    assert description.config == stored.description.config
-    assert description.target.digest == stored.description.target.digest
+    assert spec.config == stored.spec.config
+    assert spec.target.digest == stored.spec.target.digest
     assert_same_arrays(weights, stored.model.arrays(), atol=0)
 
 
@@ -45,9 +45,9 @@ def test_the_authors_arrays_come_back_under_their_names(deepnmt, tmp_path, case)
 def test_a_trained_model_gets_dictionaries_of_its_pieces(trained, tmp_path):
     stored = load_model(trained, "test")
     write_nematus(stored, tmp_path / "out")
-    description, weights = read_nematus(tmp_path / "out/model.npz")
+    spec, weights = read_nematus(tmp_path / "out/model.npz")
     assert_same_arrays(weights, stored.model.arrays(), atol=0)
-    assert description.target.tokens[12] == "<0x0A>"
+    assert spec.target.tokens[12] == "<0x0A>"
 
 
 def test_a_token_spelt_eos_is_escaped(tmp_path):

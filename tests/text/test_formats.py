@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.text import nbest
 from keras_deepnmt.text.alignment import pharaoh, word_alignment
 from keras_deepnmt.text.segmenter import segmenter

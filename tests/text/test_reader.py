@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.text import reader
 from keras_deepnmt.text.parallel import ParallelText
 from keras_deepnmt.text.reader import read_json, read_lines

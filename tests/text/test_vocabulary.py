@@ -7,11 +7,11 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_deepnmt.errors import InputError
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.text import subwords
 from keras_deepnmt.text.dictionary import DictionaryVocabulary
 from keras_deepnmt.text.normalise import normalise
-from keras_deepnmt.text.vocabulary import clean
+from keras_deepnmt.text.tokenisers import Tokeniser
 from keras_deepnmt.text.vocabulary_file import read_vocabulary
 
 SENTENCES = ["the videos eos UNK <unk> </s> m²", "eos and more eos", "Grüße aus Köln"] * 5
@@ -26,17 +26,31 @@ def vocabulary(request):
 
 @given(TEXT)
 def test_any_text_survives_the_vocabulary(vocabulary, text):
-    ids = vocabulary.encode(clean(tf.constant([text])))
-    assert vocabulary.decode(ids).numpy()[0].decode() == normalise(text)
-    assert not {0, *vocabulary.forbidden()} & set(ids.flat_values.numpy())
+    ids = vocabulary.encode(text)
+    assert vocabulary.decode(ids) == normalise(text)
+    assert not {0, *vocabulary.forbidden()} & set(ids)
+
+
+@pytest.fixture(scope="module")
+def tokenisers(vocabulary):
+    words = DictionaryVocabulary([None, None, "@@", "m²", "é", "UNK"])
+    return [(each, Tokeniser.of(each)) for each in (vocabulary, words)]
+
+
+@given(TEXT)
+def test_the_graph_tokenises_as_python_does(tokenisers, text):
+    for vocabulary, tokeniser in tokenisers:
+        ids = tokeniser.encode(tf.constant([text]))
+        assert ids.to_list() == [vocabulary.encode(text)]
+        assert tokeniser.decode(ids).numpy()[0].decode() == vocabulary.decode(ids.to_list()[0])
 
 
 def test_search_is_kept_from_the_unknown_piece_and_line_breaks(vocabulary):
-    spelt = set(vocabulary.pieces(tf.constant(vocabulary.forbidden())).numpy())
-    assert {b"<unk>", b"<0x0A>", b"<0x0D>"} <= spelt
+    spelt = set(vocabulary.pieces(vocabulary.forbidden()))
+    assert {"<unk>", "<0x0A>", "<0x0D>"} <= spelt
     assert (vocabulary.eos, vocabulary.unknown) == (0, 1)
-    line_separator = tf.ragged.constant([[2 + byte for byte in "a\u2028b".encode()]])
-    assert vocabulary.decode(line_separator).numpy()[0] == b"a b"
+    line_separator = [2 + byte for byte in "a\u2028b".encode()]
+    assert vocabulary.decode(line_separator) == "a b"
 
 
 def test_a_small_corpus_gets_a_smaller_vocabulary_and_a_note(caplog):
@@ -60,10 +74,10 @@ def test_a_given_model_keeps_its_ids(tmp_path):
 
 def test_a_dictionary_reads_eos_as_a_word_and_joins_subwords():
     vocabulary = DictionaryVocabulary.from_json({"eos": 0, "UNK": 1, "a@@": 2, "b": 3, "far": 9}, 5)
-    ids = vocabulary.encode(tf.constant(["a@@ b eos far a@@"]))
-    assert ids.to_list() == [[2, 3, 1, 1, 2]]
-    assert vocabulary.decode(ids).numpy()[0] == b"ab UNK UNK a"
-    assert vocabulary.decode(ids, join=False).numpy()[0] == b"a@@ b UNK UNK a@@"
+    ids = vocabulary.encode("a@@ b eos far a@@")
+    assert ids == [2, 3, 1, 1, 2]
+    assert vocabulary.decode(ids) == "ab UNK UNK a"
+    assert vocabulary.decode(ids, join=False) == "a@@ b UNK UNK a@@"
 
 
 @pytest.mark.parametrize("content", [b"", b"words\n", b'{"a": -1}', b'{"a": 2, "b": 2}', b"[1, 2]"])

@@ -86,7 +86,8 @@ def test_a_run_survives_a_kill_signals_a_rival_and_a_full_disk(
 
 def test_local_replicas_make_the_updates_of_one_device(words, tmp_path, unbroken):
     program = """
-from keras_deepnmt.cli import main, runtime
+from keras_deepnmt.cli import main
+from keras_deepnmt.cli import runtime
 runtime.start_tensorflow()
 import tensorflow as tf
 (cpu,) = tf.config.list_physical_devices("CPU")

@@ -1,0 +1,171 @@
+"""The options of a training run."""
+
+import dataclasses
+from typing import Any
+
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.limits import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
+from keras_deepnmt.config.options import SEED_RANGE, Options, option
+
+BLEU_TOKENIZERS = ("13a", "intl", "char", "zh", "none")
+
+_RATE: dict[str, Any] = {"minimum": 0, "below": 1}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingConfig(Options):
+    """The corpus, the vocabulary and the course of a training run."""
+
+    train_source: tuple[str, ...] = option((), "Source side of each corpus, plain or gzipped.")
+    train_target: tuple[str, ...] = option((), "Target side of each corpus.")
+    train_tsv: tuple[str, ...] = option((), "Corpora with source, a tab and target on each line.")
+    train_weights: tuple[float, ...] = option(
+        (),
+        "Each corpus's share of the pairs drawn (file pairs first, then tab-separated files);"
+        " by default its size.",
+        minimum=1e-9,
+    )
+    valid_source: str | None = option(None, "Source side of the validation set.")
+    valid_target: str | None = option(None, "Target side of the validation set.")
+    valid_tsv: str | None = option(None, "The validation set as one tab-separated file.")
+    encoding: str | None = option(None, "Encoding of the corpora, if not UTF-8 or UTF-16.")
+    max_train_length: int = option(
+        100,
+        "Drop training pairs with more tokens than this on a side.",
+        minimum=1,
+        maximum=MAX_SOURCE_TOKENS,
+    )
+
+    vocab_size: int = option(
+        8000, "Pieces in a learnt vocabulary, 256 bytes included.", minimum=270, maximum=1_000_000
+    )
+    vocab_type: str = option("bpe", "SentencePiece algorithm.", choices=("bpe", "unigram"))
+    joint_vocab: bool = option(True, "Learn one vocabulary for both languages.")
+    source_vocab: str | None = option(
+        None, "An existing source vocabulary: a SentencePiece model or a Nematus dictionary."
+    )
+    target_vocab: str | None = option(None, "An existing target vocabulary.")
+    init_from: str | None = option(
+        None, "Start from this model's weights, architecture and vocabularies."
+    )
+
+    seed: int = option(1, "Seeds initial weights, shuffling and dropout.", **SEED_RANGE)
+    initializer: str = option(
+        "glorot",
+        "Deviation of the initial matrices that are not square: scaled to their size, or the"
+        " original's 0.01, with which narrow models start slowly.",
+        choices=("glorot", "original"),
+    )
+    unigram_bias: bool = option(
+        False, "Start a new model's output bias at the log-frequencies of the target's tokens."
+    )
+    batch_size: int | None = option(
+        None,
+        "Sentences per update, over all devices; 64 unless --batch_tokens is set.",
+        minimum=1,
+        maximum=1_000_000,
+        excludes="batch_tokens",
+    )
+    batch_tokens: int | None = option(
+        None,
+        "Tokens per update, over all devices, counting the longer side with its padding.",
+        minimum=1,
+        maximum=100_000_000,
+        excludes="batch_size",
+    )
+    accumulation_steps: int = option(
+        1, "Compute each update in this many parts, to save memory.", minimum=1, maximum=4096
+    )
+    max_steps: int | None = option(None, "Stop after this many updates.", minimum=1)
+    max_epochs: int | None = option(None, "Stop after this many passes over the data.", minimum=1)
+    max_minutes: float | None = option(None, "Stop after this much training time.", minimum=1e-6)
+
+    learning_rate: float = option(5e-4, "Adam's peak learning rate.", minimum=0)
+    embedding_rate_factor: float = option(
+        1.0,
+        "The embedding and output tables learn at this many times the rate.",
+        minimum=0,
+    )
+    warmup_steps: int = option(0, "Updates over which the rate rises from zero.", minimum=0)
+    schedule: str = option(
+        "constant",
+        "How the rate falls after warm-up. linear and cosine reach zero at the nearest limit.",
+        choices=("constant", "inverse_sqrt", "linear", "cosine"),
+    )
+    adam_beta2: float = option(0.999, "Decay of Adam's second moment.", **_RATE)
+    clip_norm: float = option(1.0, "Clip the gradient to this global norm; 0 does not.", minimum=0)
+    weight_decay: float = option(
+        0.0, "Decoupled weight decay of the matrices, per unit of learning rate.", minimum=0
+    )
+    average_decay: float = option(
+        0.999, "Decay per update of the weights' moving average; 0 keeps none.", **_RATE
+    )
+    dropout_embedding: float = option(0.1, "Dropout on embedding features.", **_RATE)
+    dropout_hidden: float = option(0.1, "Dropout on the inputs of all other products.", **_RATE)
+    dropout_source: float = option(0.0, "Dropout of whole source tokens.", **_RATE)
+    dropout_target: float = option(0.0, "Dropout of whole target tokens.", **_RATE)
+    label_smoothing: float = option(0.1, "Probability spread over the vocabulary.", **_RATE)
+
+    valid_steps: int = option(1000, "Updates between validations.", minimum=1)
+    valid_beam_size: int = option(
+        1, "Beam size for validation BLEU.", minimum=1, maximum=MAX_BEAM_SIZE
+    )
+    bleu_tokenize: str = option(
+        "13a", "sacreBLEU's tokeniser for validation.", choices=BLEU_TOKENIZERS
+    )
+    best_metric: str = option(
+        "bleu",
+        "Decides which weights are best, and when to stop early.",
+        choices=("bleu", "chrf", "cross_entropy"),
+        synonyms={"ce": "cross_entropy", "loss": "cross_entropy"},
+    )
+    patience: int = option(
+        10, "Stop after this many validations without a new best; 0 never does.", minimum=0
+    )
+    checkpoint_steps: int = option(1000, "Updates between checkpoints.", minimum=1)
+    keep_checkpoints: int = option(5, "How many of the newest checkpoints to keep.", minimum=2)
+    log_steps: int = option(50, "Updates between points on the training curves.", minimum=1)
+    max_bad_steps: int = option(20, "Stop after this many non-finite updates in a row.", minimum=1)
+
+    jit_compile: bool = option(False, "Compile the step with XLA, once per bucket of lengths.")
+    precision: str = option(
+        "float32", "Number type of the matrix products.", choices=("float32", "bfloat16")
+    )
+    profile_steps: tuple[int, ...] = option(
+        (), "Write a profiler trace of updates FIRST,LAST, or of the N after the first.", minimum=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.batch_size and self.batch_tokens:
+            raise InputError("Set --batch_size or --batch_tokens, not both.")
+        if not self.batch_tokens:
+            self._resolve("batch_size", self.batch_size or 64)
+        self._check_files()
+        if self.schedule in ("linear", "cosine") and not (
+            self.max_steps or self.max_epochs or self.max_minutes
+        ):
+            raise InputError(
+                f"--schedule={self.schedule} needs --max_steps, --max_epochs or --max_minutes."
+            )
+        if self.schedule == "inverse_sqrt" and not self.warmup_steps:
+            raise InputError("--schedule=inverse_sqrt needs --warmup_steps.")
+        if len(self.profile_steps) > 2 or list(self.profile_steps) != sorted(self.profile_steps):
+            raise InputError("--profile_steps takes N, or FIRST,LAST in rising order.")
+
+    def _check_files(self) -> None:
+        if len(self.train_source) != len(self.train_target):
+            raise InputError(
+                f"--train_source names {len(self.train_source)} file(s),"
+                f" but --train_target names {len(self.train_target)}."
+            )
+        corpora = len(self.train_source) + len(self.train_tsv)
+        if self.train_weights and len(self.train_weights) != corpora:
+            raise InputError(
+                f"--train_weights has {len(self.train_weights)} value(s) for {corpora} corpora."
+            )
+        for first, second in (("valid_source", "valid_target"), ("source_vocab", "target_vocab")):
+            if (getattr(self, first) is None) != (getattr(self, second) is None):
+                raise InputError(f"--{first} and --{second} go together.")
+        if self.valid_source and self.valid_tsv:
+            raise InputError("Give --valid_tsv or --valid_source and --valid_target, not both.")

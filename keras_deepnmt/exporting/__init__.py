@@ -1,0 +1,1 @@
+"""Writes a model so that it runs without its training code."""

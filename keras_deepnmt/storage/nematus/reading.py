@@ -1,0 +1,96 @@
+"""Reads the authors' models."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
+from keras_deepnmt.storage.arrays import ArrayFile
+from keras_deepnmt.storage.nematus.names import Piece, pieces
+from keras_deepnmt.storage.nematus.options import model_config
+from keras_deepnmt.storage.spec import ModelSpec, file_digest
+from keras_deepnmt.text.dictionary import MAX_SIZE
+from keras_deepnmt.text.reader import read_json
+from keras_deepnmt.text.vocabulary_file import read_dictionary
+
+_NOT_WEIGHTS = ("adam_", "adadelta_", "rmsprop_", "history_errs", "uidx", "zipped_params")
+
+
+def read_nematus(
+    path: PathLike,
+    source_vocab: PathLike | None = None,
+    target_vocab: PathLike | None = None,
+    right_to_left: bool = False,
+) -> tuple[ModelSpec, dict[str, np.ndarray]]:
+    """Returns the model in `path`, whose options are in `path`.json."""
+    path = Path(path)
+    options_path = path.with_name(f"{path.name}.json")
+    with ArrayFile(path) as file:
+        options = read_json(options_path, limit=2**22)
+        try:
+            _check(options)
+            config = model_config(options | {"right_to_left": True} if right_to_left else options)
+        except InputError as error:
+            raise InputError(f"Cannot import {options_path}: {error}") from None
+        source, target = (
+            read_dictionary(given or _dictionary(path.parent, options, index, flag), options[size])
+            for given, index, flag, size in (
+                (source_vocab, 0, "--source_vocab", "n_words_src"),
+                (target_vocab, -1, "--target_vocab", "n_words"),
+            )
+        )
+        origin = {"imported_from": path.name, "sha256": file_digest(path)}
+        spec = ModelSpec(config, source, target, origin)
+        unused = {name for name in file.names if not name.startswith(_NOT_WEIGHTS)}
+
+        def read(piece: Piece) -> np.ndarray:
+            array = file.read(piece.name, piece.shape)
+            unused.discard(piece.name)
+            if piece.normalised and options.get("weight_normalisation"):
+                divisor = file.read(f"{piece.name}_wns", piece.shape[1:])
+                unused.discard(f"{piece.name}_wns")
+                array = array / (divisor * np.sqrt(np.square(array, dtype=float).sum(0) + 1e-5))
+            if not np.isfinite(array).all():
+                raise InputError(f"{path}: {piece.name} holds values that are not finite.")
+            return array.T if piece.transposed else array
+
+        weights = {
+            name: np.concatenate(
+                [read(p) for p in pieces(name, shape, config)], -1, dtype=np.float32
+            )
+            for name, shape in spec.shapes().items()
+        }
+        shared = weights["source_embedding/table"]
+        if "Wemb_dec" in unused and np.array_equal(file.read("Wemb_dec", shared.shape), shared):
+            unused.remove("Wemb_dec")  # The copy that `export_nematus` makes for Marian.
+    if unused:
+        raise InputError(
+            f"{path} holds arrays that its options do not explain, such as {min(unused)}."
+        )
+    return spec, weights
+
+
+def _check(options: Any) -> None:
+    if not isinstance(options, dict):
+        raise InputError("it does not hold Nematus options.")
+    for name in ("n_words_src", "n_words"):
+        if type(options.get(name)) is not int or not 2 <= options[name] <= MAX_SIZE:
+            raise InputError(f"{name} is {options.get(name)!r:.20}, not a vocabulary size.")
+    version = options.get("model_version", 0)
+    if options.get("use_dropout") and not (isinstance(version, int | float) and version >= 0.1):
+        raise InputError(
+            "unscaled dropout (use_dropout with model_version below 0.1) is not supported."
+        )
+
+
+def _dictionary(folder: Path, options: dict[str, Any], index: int, flag: str) -> Path:
+    """Finds a dictionary where the options say, or else under the same name beside the model."""
+    named = options.get("dictionaries")
+    if not isinstance(named, list) or len(named) < 2 or not isinstance(named[index], str):
+        raise InputError(f"The model's options name no dictionaries; give one with {flag}.")
+    for path in (folder / named[index], folder / Path(named[index]).name):
+        if path.is_file():
+            return path
+    raise InputError(f"Cannot find the dictionary {named[index]} in {folder}; give it with {flag}.")

@@ -1,0 +1,77 @@
+"""Writes a model in the authors' format, which Marian also reads."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_deepnmt.base.files import PathLike, atomic_folder
+from keras_deepnmt.storage.arrays import write_arrays
+from keras_deepnmt.storage.folder import StoredModel
+from keras_deepnmt.storage.nematus.names import pieces
+from keras_deepnmt.storage.nematus.options import nematus_options
+from keras_deepnmt.text.dictionary import DictionaryVocabulary
+from keras_deepnmt.text.vocabulary import Vocabulary
+
+_RESERVED = {"eos", "UNK", "</s>", "<unk>"}
+
+
+def write_nematus(stored: StoredModel, output_dir: PathLike) -> None:
+    """Writes `model.npz`, its options, and dictionaries for Nematus and for Marian."""
+    spec, config = stored.spec, stored.spec.config
+    source, target = spec.source, spec.target
+    weights = stored.model.arrays()
+    for name in weights:
+        if name.startswith(("source_embedding/", "target_embedding/", "output/")):
+            weights[name] = weights[name][_order(source if name.startswith("source") else target)]
+    arrays = {}
+    for name, weight in weights.items():
+        start = 0
+        for piece in pieces(name, weight.shape, config):
+            part = weight.T if piece.transposed else weight[..., start : start + piece.shape[-1]]
+            arrays[piece.name] = np.ascontiguousarray(part)
+            start += piece.shape[-1]
+    # Marian cannot tie the source embedding in this format, and needs a copy.
+    arrays.setdefault("Wemb_dec", arrays["Wemb"])
+
+    with atomic_folder(output_dir) as folder:
+        write_arrays(folder / "model.npz", arrays.items())
+        options = {
+            **nematus_options(config),
+            "n_words_src": source.size,
+            "n_words": target.size,
+            "dictionaries": ["vocab.src.json", "vocab.tgt.json"],
+        }
+        _write_json(folder / "model.npz.json", options)
+        for side, vocabulary in (("src", source), ("tgt", target)):
+            words = _words(vocabulary)
+            _write_json(folder / f"vocab.{side}.json", {"eos": 0, "UNK": 1, **words})
+            _write_json(folder / f"vocab.{side}.marian.json", {"</s>": 0, "<unk>": 1, **words})
+            if not isinstance(vocabulary, DictionaryVocabulary):
+                (folder / f"vocab.{side}.spm").write_bytes(vocabulary.content)
+
+
+def _order(vocabulary: Vocabulary) -> list[int]:
+    """Returns our ids in their order, in which end-of-sentence and unknown come first."""
+    first = [vocabulary.eos, vocabulary.unknown]
+    return first + [index for index in range(vocabulary.size) if index not in first]
+
+
+def _words(vocabulary: Vocabulary) -> dict[str, int]:
+    """Numbers the ordinary tokens. A reserved spelling gets backslashes before it."""
+    tokens = vocabulary.pieces(_order(vocabulary)[2:])
+    taken, words = _RESERVED | set(tokens), {}
+    for index, token in enumerate(tokens, 2):
+        if isinstance(vocabulary, DictionaryVocabulary) and vocabulary.tokens[index] is None:
+            continue
+        if token in _RESERVED:
+            while token in taken:
+                token = "\\" + token
+            taken.add(token)
+        words[token] = index
+    return words
+
+
+def _write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

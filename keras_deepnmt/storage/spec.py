@@ -1,0 +1,108 @@
+"""What a model is apart from its weights: `config.json` and the vocabularies beside it."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file
+from keras_deepnmt.config import ModelConfig
+from keras_deepnmt.model.model import TranslationModel
+from keras_deepnmt.model.shapes import weight_shapes
+from keras_deepnmt.text.reader import read_json
+from keras_deepnmt.text.vocabulary import Vocabulary
+from keras_deepnmt.text.vocabulary_file import read_vocabulary
+
+FORMAT_VERSION = 1
+CONFIG = "config.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelSpec:
+    """An architecture with its vocabularies.
+
+    Attributes:
+        origin: a record of how the model came to be, for people to read.
+    """
+
+    config: ModelConfig
+    source: Vocabulary
+    target: Vocabulary
+    origin: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.config.shares_embeddings and self.source.size != self.target.size:
+            raise InputError(
+                f"--tie_embeddings={self.config.tie_embeddings} needs one vocabulary, but the"
+                f" source has {self.source.size} tokens and the target {self.target.size}."
+            )
+
+    def build(self, seed: int | None = None, initializer: str = "glorot") -> TranslationModel:
+        """Returns such a model, with new weights if there is a `seed`."""
+        return TranslationModel(self.config, self.source.size, self.target.size, seed, initializer)
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Returns the shape of each weight."""
+        return weight_shapes(self.config, self.source.size, self.target.size)
+
+    def write(self, folder: Path) -> None:
+        """Writes the vocabularies, then the configuration that vouches for them."""
+        vocabularies = {}
+        for side, vocabulary in (("source", self.source), ("target", self.target)):
+            vocabularies[side] = {"file": side + vocabulary.suffix, "sha256": vocabulary.digest}
+            with atomic_file(folder / (side + vocabulary.suffix)) as stream:
+                stream.write(vocabulary.content)
+        content = {
+            "format_version": FORMAT_VERSION,
+            "model": dataclasses.asdict(self.config),
+            "vocabularies": vocabularies,
+            "origin": self.origin,
+        }
+        with atomic_file(folder / CONFIG, "w") as stream:
+            print(json.dumps(content, indent=2), file=stream)
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelSpec":
+        """Reads what `write` wrote."""
+        path = folder / CONFIG
+        content = read_versioned(path)
+        try:
+            config = ModelConfig(**content["model"])
+            sides = [content["vocabularies"][side] for side in ("source", "target")]
+            files = [(folder / Path(side["file"]).name, str(side["sha256"])) for side in sides]
+            origin = dict(content.get("origin", {}))
+        except KeyError as error:
+            raise InputError(f"{path} is damaged: it lacks {error}.") from None
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+        vocabularies: dict[str, Vocabulary] = {}
+        for file, digest in files:
+            if file.is_file() and file_digest(file) != digest:
+                raise InputError(f"{file} is not the vocabulary that this model was trained with.")
+            if digest not in vocabularies:
+                vocabularies[digest] = read_vocabulary(file)
+        source, target = (vocabularies[digest] for _, digest in files)
+        return cls(config, source, target, origin)
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    """Reads a JSON file of ours, and refuses one from a later release."""
+    content = read_json(path, limit=2**22)
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path} is not from keras-deepnmt: it has no format_version.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {version}, but this release reads up to {FORMAT_VERSION}."
+            " Upgrade keras-deepnmt."
+        )
+    return dict(content)
+
+
+def file_digest(path: Path) -> str:
+    """Returns the SHA-256 of a file."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
