@@ -1,10 +1,11 @@
 """The options of a model."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.config.options import Options, option
+from keras_deepnmt.config.options import Options, option, pick, refuse_unknown
 
 _DEPTH: dict[str, Any] = {"minimum": 1, "maximum": 64}
 _WIDTH: dict[str, Any] = {"minimum": 1, "maximum": 16_384}
@@ -14,11 +15,11 @@ _WIDTH: dict[str, Any] = {"minimum": 1, "maximum": 16_384}
 class ModelConfig(Options):
     """An architecture and its sizes. The defaults are the paper's shallow baseline, at half width.
 
-    >>> ModelConfig(enc_depth=4, dec_depth=4, dec_high_cell="cgru").dec_high_transition_depth
+    >>> ModelConfig(enc_depth=4, dec_depth=4, dec_high_cell="cgru").high_transition_depth
     2
     """
 
-    enc_depth: int = option(1, "Stacked encoder levels.", **_DEPTH)
+    enc_depth: int = option(1, "Stacked encoder levels.", topic="Architecture", **_DEPTH)
     enc_bidirectional_depth: int | None = option(
         None,
         "How many encoder levels are bidirectional: all (the default) gives the alternating"
@@ -53,10 +54,10 @@ class ModelConfig(Options):
         aliases=("decoder_deep",),
         synonyms={"gru_cond": "cgru", "gru_cond_reuse_att": "crgru"},
     )
-    dec_high_context: bool = option(
-        False,
+    dec_high_context: bool | None = option(
+        None,
         "Feed level 1's context to the higher decoder levels; rgru is gru with this.",
-        aliases=("dec_deep_context",),
+        aliases=("dec_deep_context", "deep_include_ctx"),
     )
     embedding_size: int = option(256, "Embedding width.", aliases=("dim_word",), **_WIDTH)
     state_size: int = option(512, "GRU state width.", aliases=("dim",), **_WIDTH)
@@ -71,24 +72,55 @@ class ModelConfig(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        bidirectional = self.enc_bidirectional_depth or self.enc_depth
-        if bidirectional > self.enc_depth:
+        cell, depth = self.dec_high_cell, self.high_transition_depth
+        if self.bidirectional_levels > self.enc_depth:
             raise InputError(
-                f"--enc_bidirectional_depth={bidirectional} exceeds --enc_depth={self.enc_depth}."
+                f"--enc_bidirectional_depth={self.bidirectional_levels} exceeds"
+                f" --enc_depth={self.enc_depth}."
             )
-        cell = self.dec_high_cell
-        minimum = 2 if cell in ("cgru", "crgru") else 1
-        depth = self.dec_high_transition_depth or minimum
-        if depth < minimum or (cell == "crgru" and depth != 2):
+        if (cell == "cgru" and depth < 2) or (cell == "crgru" and depth != 2):
             raise InputError(
                 f"--dec_high_cell={cell} needs a --dec_high_transition_depth of"
                 f" {'exactly' if cell == 'crgru' else 'at least'} 2, not {depth}."
             )
-        self._resolve("enc_bidirectional_depth", bidirectional)
-        self._resolve("dec_high_transition_depth", depth)
-        if cell == "rgru" or (cell == "gru" and self.dec_high_context):
-            self._resolve("dec_high_cell", "rgru")
-            self._resolve("dec_high_context", True)
+        if cell in ("gru", "rgru"):  # One cell under two names, which say whether it has context.
+            name = "rgru" if self.feeds_context else "gru"
+            self._resolve("dec_high_cell", name)
+            if name in (cell, "gru"):
+                self._resolve("dec_high_context", None)
+        self._derive("enc_bidirectional_depth", self.bidirectional_levels)
+        self._derive("dec_high_transition_depth", depth)
+        self._derive("dec_high_context", self.feeds_context)
+
+    @classmethod
+    def from_preset(cls, name: str | Iterable[str], **changes: Any) -> "ModelConfig":
+        """Returns the model of one or more presets, with `changes`.
+
+        >>> ModelConfig.from_preset("bideep,multi30k", enc_depth=3).bidirectional_levels
+        3
+        """
+        from keras_deepnmt.config.presets import resolve  # It needs this class.
+
+        refuse_unknown(changes, cls)
+        return pick(cls, resolve(name, changes.items()))
+
+    @property
+    def bidirectional_levels(self) -> int:
+        """How many encoder levels read in both directions."""
+        return int(self.enc_bidirectional_depth or self.enc_depth)
+
+    @property
+    def high_transition_depth(self) -> int:
+        """GRU blocks per step in the higher decoder levels."""
+        least = 2 if self.dec_high_cell in ("cgru", "crgru") else 1
+        return int(self.dec_high_transition_depth or least)
+
+    @property
+    def feeds_context(self) -> bool:
+        """Whether level 1's context is joined to the input of the higher decoder levels."""
+        if self.dec_high_context is None:
+            return self.dec_high_cell == "rgru"
+        return bool(self.dec_high_context)
 
     @property
     def shares_embeddings(self) -> bool:

@@ -5,7 +5,7 @@ import math
 import os
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError, suggestion
@@ -24,7 +24,13 @@ def option(default: Any, help: str, **rules: Any) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class Option:
-    """What is known about one option."""
+    """What is known about one option.
+
+    Attributes:
+        excludes: an option that cannot be set beside this one; the later of the two wins.
+        path: the value names a file or folder, so `~` stands for the home folder.
+        topic: the heading in `--help`. It holds for the class's later options too, until the next.
+    """
 
     name: str
     kind: type
@@ -39,13 +45,16 @@ class Option:
     aliases: tuple[str, ...] = ()
     synonyms: Mapping[str, str] = dataclasses.field(default_factory=dict)
     excludes: str | None = None
+    path: bool = False
+    topic: str = ""
 
     def convert(self, value: Any) -> Any:
         """Returns `value`, which may be a flag's text, checked and in the option's own type."""
         if self.is_list:
             return tuple(self._convert_one(item) for item in items(value))
         unset_words = _UNSET_WORDS if self.kind is not str else ("",)
-        if self.optional and (value is None or value in unset_words):
+        unset = value in unset_words if isinstance(value, str) else value is None
+        if self.optional and (unset or isinstance(value, Derived)):
             return None
         return self._convert_one(value)
 
@@ -63,10 +72,10 @@ class Option:
             raise InputError(f"--{self.name} must be at most {self.maximum}, not {value}.")
         if self.below is not None and value >= self.below:
             raise InputError(f"--{self.name} must be below {self.below}, not {value}.")
-        return value
+        return os.path.expanduser(value) if self.path else value
 
     def _typed(self, given: Any) -> Any:
-        value: Any = os.fspath(given) if isinstance(given, os.PathLike) else given
+        value: Any = os.fspath(given) if isinstance(given, os.PathLike) else _plain(given)
         try:
             if isinstance(value, str):
                 value = _BOOLEANS[value.lower()] if self.kind is bool else self.kind(value)
@@ -79,12 +88,37 @@ class Option:
         return value
 
 
+class Derived(int):
+    """The value of an option that nobody set, and that follows from other options.
+
+    It reads as the number or truth value that it is. Given to a constructor, as
+    `dataclasses.replace` does, it counts as not set, and so is worked out anew.
+    """
+
+    def __init__(self, value: int) -> None:
+        self.plain = value
+
+    def __repr__(self) -> str:
+        return repr(self.plain)
+
+    def __deepcopy__(self, memo: Any) -> int:
+        return self.plain  # What `dataclasses.asdict` gives is fit for JSON.
+
+
+def _plain(value: Any) -> Any:
+    """Returns NumPy's numbers and arrays as Python's."""
+    if isinstance(value, Derived):
+        return value.plain
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def items(value: Any) -> list[Any]:
     """Returns a list, a single value or comma-separated text as a list."""
+    value = _plain(value)
     if isinstance(value, list | tuple):
         return list(value)
     # A path that exists is one path, even with a comma in its name.
-    if isinstance(value, str) and not os.path.exists(value):
+    if isinstance(value, str) and not os.path.exists(os.path.expanduser(value)):
         return [item for item in value.split(",") if item]
     return [value]
 
@@ -99,6 +133,14 @@ class Options:
 
     def _resolve(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
+
+    def _derive(self, name: str, value: int) -> None:
+        """Gives an option the value that follows from the others, unless it was set."""
+        if getattr(self, name) is None:
+            self._resolve(name, Derived(value))
+
+    def __deepcopy__(self, memo: Any) -> typing.Self:
+        return self
 
 
 T = typing.TypeVar("T", bound=Options)
@@ -117,7 +159,9 @@ def declared_options(*groups: type) -> dict[str, Option]:
     """Returns the options of `groups` by name, in the order of their declaration."""
     options = {}
     for group in groups:
+        topic = ""
         for field in dataclasses.fields(group):
+            topic = field.metadata.get("topic", topic)
             inner = typing.get_args(field.type)
             options[field.name] = Option(
                 name=field.name,
@@ -125,7 +169,7 @@ def declared_options(*groups: type) -> dict[str, Option]:
                 default=field.default,
                 optional=isinstance(field.type, types.UnionType),
                 is_list=typing.get_origin(field.type) is tuple,
-                **field.metadata,
+                **{**field.metadata, "topic": topic},
             )
     return options
 
@@ -146,11 +190,17 @@ def differences(stored: Options, given: Mapping[str, Any]) -> str:
     )
 
 
+def as_set(group: Options) -> dict[str, Any]:
+    """Returns the values of `group`, with None for those that only follow from the others."""
+    values = {field.name: getattr(group, field.name) for field in dataclasses.fields(group)}
+    return {name: None if isinstance(value, Derived) else value for name, value in values.items()}
+
+
 def as_flags(*groups: Options) -> list[str]:
     """Returns the flags that give these options their values."""
     flags = []
     for group in groups:
-        for name, value in dataclasses.asdict(group).items():
+        for name, value in as_set(group).items():
             if isinstance(value, tuple):
                 value = ",".join(map(str, value)) or None
             if value is not None:
@@ -160,8 +210,13 @@ def as_flags(*groups: Options) -> list[str]:
 
 def updated(group: T, changes: Mapping[str, Any]) -> T:
     """Returns `group` with `changes`, all of which must be its options."""
-    declared = declared_options(type(group))
-    for name in changes:
+    refuse_unknown(changes, type(group))
+    return dataclasses.replace(group, **changes) if changes else group
+
+
+def refuse_unknown(names: Iterable[str], *groups: type) -> None:
+    """Raises an error for the first of `names` that is no option of `groups`."""
+    declared = declared_options(*groups)
+    for name in names:
         if name not in declared:
             raise InputError(f"There is no option {name!r}.{suggestion(name, declared)}")
-    return dataclasses.replace(group, **changes) if changes else group

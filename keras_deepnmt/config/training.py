@@ -16,18 +16,22 @@ _RATE: dict[str, Any] = {"minimum": 0, "below": 1}
 class TrainingConfig(Options):
     """The corpus, the vocabulary and the course of a training run."""
 
-    train_source: tuple[str, ...] = option((), "Source side of each corpus, plain or gzipped.")
-    train_target: tuple[str, ...] = option((), "Target side of each corpus.")
-    train_tsv: tuple[str, ...] = option((), "Corpora with source, a tab and target on each line.")
+    train_source: tuple[str, ...] = option(
+        (), "Source side of each corpus, plain or compressed.", path=True, topic="Corpus"
+    )
+    train_target: tuple[str, ...] = option((), "Target side of each corpus.", path=True)
+    train_tsv: tuple[str, ...] = option(
+        (), "Corpora with source, a tab and target on each line.", path=True
+    )
     train_weights: tuple[float, ...] = option(
         (),
         "Each corpus's share of the pairs drawn (file pairs first, then tab-separated files);"
         " by default its size.",
         minimum=1e-9,
     )
-    valid_source: str | None = option(None, "Source side of the validation set.")
-    valid_target: str | None = option(None, "Target side of the validation set.")
-    valid_tsv: str | None = option(None, "The validation set as one tab-separated file.")
+    valid_source: str | None = option(None, "Source side of the validation set.", path=True)
+    valid_target: str | None = option(None, "Target side of the validation set.", path=True)
+    valid_tsv: str | None = option(None, "The validation set as one tab-separated file.", path=True)
     encoding: str | None = option(None, "Encoding of the corpora, if not UTF-8 or UTF-16.")
     max_train_length: int = option(
         100,
@@ -37,18 +41,33 @@ class TrainingConfig(Options):
     )
 
     vocab_size: int = option(
-        8000, "Pieces in a learnt vocabulary, 256 bytes included.", minimum=270, maximum=1_000_000
+        8000,
+        "Pieces in a learnt vocabulary, 256 bytes included.",
+        minimum=270,
+        maximum=1_000_000,
+        topic="Vocabulary",
     )
     vocab_type: str = option("bpe", "SentencePiece algorithm.", choices=("bpe", "unigram"))
     joint_vocab: bool = option(True, "Learn one vocabulary for both languages.")
     source_vocab: str | None = option(
-        None, "An existing source vocabulary: a SentencePiece model or a Nematus dictionary."
+        None,
+        "An existing source vocabulary: a SentencePiece model or a Nematus dictionary.",
+        path=True,
     )
-    target_vocab: str | None = option(None, "An existing target vocabulary.")
-    init_from: str | None = option(
-        None, "Start from this model's weights, architecture and vocabularies."
-    )
+    target_vocab: str | None = option(None, "An existing target vocabulary.", path=True)
 
+    init_from: str | None = option(
+        None,
+        "Start from this model's weights, architecture and vocabularies.",
+        path=True,
+        topic="Starting weights",
+    )
+    new_vocab: bool = option(
+        False,
+        "With --init_from, learn vocabularies from this corpus; pieces that the parent has too keep"
+        " their weights.",
+    )
+    freeze: tuple[str, ...] = option((), "Parts of the model whose weights stay as they start.")
     seed: int = option(1, "Seeds initial weights, shuffling and dropout.", **SEED_RANGE)
     initializer: str = option(
         "glorot",
@@ -65,6 +84,7 @@ class TrainingConfig(Options):
         minimum=1,
         maximum=1_000_000,
         excludes="batch_tokens",
+        topic="Batches and budget",
     )
     batch_tokens: int | None = option(
         None,
@@ -80,7 +100,7 @@ class TrainingConfig(Options):
     max_epochs: int | None = option(None, "Stop after this many passes over the data.", minimum=1)
     max_minutes: float | None = option(None, "Stop after this much training time.", minimum=1e-6)
 
-    learning_rate: float = option(5e-4, "Adam's peak learning rate.", minimum=0)
+    learning_rate: float = option(5e-4, "Adam's peak learning rate.", minimum=0, topic="Optimiser")
     embedding_rate_factor: float = option(
         1.0,
         "The embedding and output tables learn at this many times the rate.",
@@ -100,13 +120,15 @@ class TrainingConfig(Options):
     average_decay: float = option(
         0.999, "Decay per update of the weights' moving average; 0 keeps none.", **_RATE
     )
-    dropout_embedding: float = option(0.1, "Dropout on embedding features.", **_RATE)
+    dropout_embedding: float = option(
+        0.1, "Dropout on embedding features.", topic="Regularisation", **_RATE
+    )
     dropout_hidden: float = option(0.1, "Dropout on the inputs of all other products.", **_RATE)
     dropout_source: float = option(0.0, "Dropout of whole source tokens.", **_RATE)
     dropout_target: float = option(0.0, "Dropout of whole target tokens.", **_RATE)
     label_smoothing: float = option(0.1, "Probability spread over the vocabulary.", **_RATE)
 
-    valid_steps: int = option(1000, "Updates between validations.", minimum=1)
+    valid_steps: int = option(1000, "Updates between validations.", minimum=1, topic="Validation")
     valid_beam_size: int = option(
         1, "Beam size for validation BLEU.", minimum=1, maximum=MAX_BEAM_SIZE
     )
@@ -122,12 +144,16 @@ class TrainingConfig(Options):
     patience: int = option(
         10, "Stop after this many validations without a new best; 0 never does.", minimum=0
     )
-    checkpoint_steps: int = option(1000, "Updates between checkpoints.", minimum=1)
+    checkpoint_steps: int = option(
+        1000, "Updates between checkpoints.", minimum=1, topic="Checkpoints and logs"
+    )
     keep_checkpoints: int = option(5, "How many of the newest checkpoints to keep.", minimum=2)
     log_steps: int = option(50, "Updates between points on the training curves.", minimum=1)
     max_bad_steps: int = option(20, "Stop after this many non-finite updates in a row.", minimum=1)
 
-    jit_compile: bool = option(False, "Compile the step with XLA, once per bucket of lengths.")
+    jit_compile: bool = option(
+        False, "Compile the step with XLA, once per bucket of lengths.", topic="Speed"
+    )
     precision: str = option(
         "float32", "Number type of the matrix products.", choices=("float32", "bfloat16")
     )
@@ -140,7 +166,7 @@ class TrainingConfig(Options):
         if self.batch_size and self.batch_tokens:
             raise InputError("Set --batch_size or --batch_tokens, not both.")
         if not self.batch_tokens:
-            self._resolve("batch_size", self.batch_size or 64)
+            self._derive("batch_size", 64)
         self._check_files()
         if self.schedule in ("linear", "cosine") and not (
             self.max_steps or self.max_epochs or self.max_minutes

@@ -1,7 +1,6 @@
 """`train`: from text files to a model folder."""
 
 import contextlib
-import dataclasses
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,7 +11,7 @@ import tensorflow as tf
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
-from keras_deepnmt.config.options import pick
+from keras_deepnmt.config.options import as_set, pick
 from keras_deepnmt.corpus.grouping import Grouping
 from keras_deepnmt.corpus.mixture import Mixture
 from keras_deepnmt.corpus.pipeline import Position, training_batches
@@ -55,7 +54,7 @@ def train(
         InputError: a file or option cannot be used.
         KeyboardInterrupt: after SIGINT or SIGTERM, once a checkpoint is saved.
     """
-    fields = [item for config in configs for item in dataclasses.asdict(config).items()]
+    fields = [item for config in configs for item in as_set(config).items()]
     given = presets.resolve(preset, [*fields, *options.items()])
     run_training(Path(model_dir), given)
 
