@@ -11,7 +11,7 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -20,7 +20,7 @@ import tensorflow as tf
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_folder
-from keras_deepnmt.base.limits import MAX_LINE_BYTES
+from keras_deepnmt.base.limits import MAX_LINE_BYTES, MAX_TARGET_TOKENS
 from keras_deepnmt.base.progress import progress_bar
 from keras_deepnmt.inference import streams
 from keras_deepnmt.text.parallel import ParallelText
@@ -77,12 +77,21 @@ class EncodedCorpus:
                 ids = np.frombuffer(content, _TOKEN)
                 yield ids[:source], ids[source:]
 
+    def length_ratio(self) -> float:
+        """Returns the number of target tokens per source token."""
+        sources = 0
+        with open(self.folder / "index", "rb") as index:
+            while chunk := index.read(_CHUNK * _ENTRY.itemsize):
+                sources += int(np.frombuffer(chunk, _ENTRY)["source"].sum())
+        return (self.tokens - sources) / sources
+
 
 def cache_key(text: ParallelText, source: Vocabulary, target: Vocabulary, max_length: int) -> str:
     """Returns a name that changes with everything that the encoded corpus depends on."""
     key = hashlib.sha256(
         repr((_LAYOUT, source.digest, target.digest, max_length, text.encoding)).encode()
     )
+    key.update(target.kept_spaces.encode())
     for path in text.files:
         with open(path, "rb") as stream:
             key.update(hashlib.file_digest(stream, "sha256").digest())
@@ -119,6 +128,12 @@ def encode_corpus(
     return EncodedCorpus(
         folder, writer.pairs, writer.tokens, dict(writer.dropped), writer.digest.hexdigest()
     )
+
+
+def max_length_ratio(corpora: Sequence[EncodedCorpus]) -> int:
+    """Returns the steps that search may take per source token: three times what is usual."""
+    usual = max(corpus.length_ratio() for corpus in corpora)
+    return min(max(2, round(3 * usual)), MAX_TARGET_TOKENS)
 
 
 def describe(dropped: dict[str, int]) -> str:

@@ -17,7 +17,7 @@ _LONGEST_SAMPLED = MAX_LINE_BYTES // 4
 
 
 def sample_pairs(corpora: Sequence[ParallelText], size: int, seed: int) -> list[tuple[str, str]]:
-    """Returns a uniform sample of the pairs that have text on both sides, normalised."""
+    """Returns a uniform sample of the pairs that have text on both sides."""
     generator = random.Random(seed)
     sample: list[tuple[str, str]] = []
     seen = 0
@@ -30,10 +30,7 @@ def sample_pairs(corpora: Sequence[ParallelText], size: int, seed: int) -> list[
                 seen += 1
                 place = len(sample) if len(sample) < size else generator.randrange(seen)
                 if place < size:
-                    pair = (
-                        normalise(source[:_LONGEST_SAMPLED]),
-                        normalise(target[:_LONGEST_SAMPLED]),
-                    )
+                    pair = (source[:_LONGEST_SAMPLED], target[:_LONGEST_SAMPLED])
                     sample[place : place + 1] = [pair]
     return sample
 
@@ -45,7 +42,8 @@ def learn_vocabularies(
     pairs = sample_pairs(corpora, SAMPLE_PAIRS, seed=0)
     if not pairs:
         raise InputError(f"There are no sentence pairs in {', '.join(map(str, corpora))}.")
-    sides = [[pair[side] for pair in pairs] for side in (0, 1)]
+    # Only the target keeps its kinds of space.
+    sides = [[normalise(source) for source, _ in pairs], [target for _, target in pairs]]
     if config.joint_vocab:
         joint = subwords.learn(sides[0] + sides[1], config.vocab_size, config.vocab_type)
         return joint, joint

@@ -1,22 +1,28 @@
-"""What a model is apart from its weights: `config.json` and the vocabularies beside it."""
+"""What a model is apart from its weights: `config.json` and the vocabularies beside it.
+
+A spec is read without TensorFlow, which a LiteRT export does not need.
+"""
 
 import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_file
+from keras_deepnmt.base.limits import MAX_TARGET_TOKENS
 from keras_deepnmt.config import ModelConfig
-from keras_deepnmt.model.model import TranslationModel
-from keras_deepnmt.model.shapes import weight_shapes
 from keras_deepnmt.text.reader import read_json
 from keras_deepnmt.text.vocabulary import Vocabulary
 from keras_deepnmt.text.vocabulary_file import read_vocabulary
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from keras_deepnmt.model.model import TranslationModel
+
+# Version 2 added `typographic`, `max_length_ratio` and `cell`. Their defaults are version 1's ways.
+FORMAT_VERSION = 2
 CONFIG = "config.json"
 
 
@@ -25,27 +31,37 @@ class ModelSpec:
     """An architecture with its vocabularies.
 
     Attributes:
+        source: never typographic, so that a kind of space cannot change a translation.
         origin: a record of how the model came to be, for people to read.
+        max_length_ratio: by default, search ends after this many steps per source token, plus 10.
+        cell: a serialised Keras layer that takes the place of the GRU block.
     """
 
     config: ModelConfig
     source: Vocabulary
     target: Vocabulary
     origin: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    max_length_ratio: int = 3
+    cell: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "source", self.source.with_typography(False))
         if self.config.shares_embeddings and self.source.size != self.target.size:
             raise InputError(
                 f"--tie_embeddings={self.config.tie_embeddings} needs one vocabulary, but the"
                 f" source has {self.source.size} tokens and the target {self.target.size}."
             )
 
-    def build(self, seed: int | None = None, initializer: str = "glorot") -> TranslationModel:
+    def build(self, seed: int | None = None, initializer: str = "glorot") -> "TranslationModel":
         """Returns such a model, with new weights if there is a `seed`."""
+        from keras_deepnmt.model.model import TranslationModel
+
         return TranslationModel(self.config, self.source.size, self.target.size, seed, initializer)
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Returns the shape of each weight."""
+        from keras_deepnmt.model.shapes import weight_shapes
+
         return weight_shapes(self.config, self.source.size, self.target.size)
 
     def write(self, folder: Path) -> None:
@@ -58,7 +74,10 @@ class ModelSpec:
         content = {
             "format_version": FORMAT_VERSION,
             "model": dataclasses.asdict(self.config),
+            **({} if self.cell is None else {"cell": self.cell}),
             "vocabularies": vocabularies,
+            "typographic": self.target.typographic,
+            "max_length_ratio": self.max_length_ratio,
             "origin": self.origin,
         }
         with atomic_file(folder / CONFIG, "w") as stream:
@@ -74,6 +93,13 @@ class ModelSpec:
             sides = [content["vocabularies"][side] for side in ("source", "target")]
             files = [(folder / Path(side["file"]).name, str(side["sha256"])) for side in sides]
             origin = dict(content.get("origin", {}))
+            cell = dict(content["cell"]) if "cell" in content else None
+            typographic = content.get("typographic", False)
+            if type(typographic) is not bool:
+                raise ValueError("typographic must be true or false.")
+            ratio = content.get("max_length_ratio", cls.max_length_ratio)
+            if type(ratio) is not int or not 1 <= ratio <= MAX_TARGET_TOKENS:
+                raise ValueError(f"max_length_ratio must be from 1 to {MAX_TARGET_TOKENS}.")
         except KeyError as error:
             raise InputError(f"{path} is damaged: it lacks {error}.") from None
         except (TypeError, ValueError) as error:
@@ -85,7 +111,7 @@ class ModelSpec:
             if digest not in vocabularies:
                 vocabularies[digest] = read_vocabulary(file)
         source, target = (vocabularies[digest] for _, digest in files)
-        return cls(config, source, target, origin)
+        return cls(config, source, target.with_typography(typographic), origin, ratio, cell)
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -1,18 +1,42 @@
-"""The one change made to raw text: NFC, and a single space for any run of white space."""
+"""The one change made to raw text: NFC, and a single space for any run of white space.
 
+Patterns are in a form that Python and TensorFlow's RE2 both read, so that both apply the same ones.
+"""
+
+import functools
 import re
 import unicodedata
 
-# Unicode's White_Space property, in a form that Python and TensorFlow's RE2 both read.
+# Unicode's White_Space property.
 WHITE_SPACE = "[\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+"
+# The no-break spaces (usual, figure and narrow) and the ideographic one, which a target may keep.
+TYPOGRAPHIC_SPACES = "\xa0\u2007\u202f\u3000"
 _WHITE_SPACE = re.compile(WHITE_SPACE)
+_SPACES = "".join(filter(_WHITE_SPACE.match, map(chr, range(0x3001))))
+
+Rule = tuple[str, str]  # a pattern and its replacement
 
 
-def normalise(text: str) -> str:
+def normalise(text: str, keep: str = "") -> str:
     """Returns `text` in NFC and on one line."""
-    return one_line(unicodedata.normalize("NFC", text))
+    return one_line(unicodedata.normalize("NFC", text), keep)
 
 
-def one_line(text: str) -> str:
-    """Turns every run of white space, line breaks included, into one space."""
-    return _WHITE_SPACE.sub(" ", text).strip(" ")
+def one_line(text: str, keep: str = "") -> str:
+    """Turns every run of white space, line breaks included, into one space, and trims the ends.
+
+    A run that holds spaces of the kinds in `keep` becomes just those.
+    """
+    if not any(space in text for space in keep):
+        return _WHITE_SPACE.sub(" ", text).strip(" ")
+    for pattern, replacement in spacing_rules(keep):
+        text = re.sub(pattern, replacement, text)
+    return text.strip(f" {keep}")
+
+
+@functools.cache
+def spacing_rules(keep: str) -> tuple[Rule, ...]:
+    """Returns the substitutions that `one_line` makes before it trims the ends."""
+    plain = "".join(space for space in _SPACES if space not in keep)
+    beside_kept = [(f" ?([{keep}]) ?", r"\1")] if keep else []
+    return ((f"[{plain}]+", " "), *beside_kept)

@@ -9,7 +9,8 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from keras_deepnmt.base.limits import MAX_LINE_BYTES
 from keras_deepnmt.text.dictionary import JOINT, DictionaryVocabulary
-from keras_deepnmt.text.normalise import WHITE_SPACE
+from keras_deepnmt.text.normalise import spacing_rules
+from keras_deepnmt.text.subwords import BROKEN, SPACE_AFTER_KEPT
 from keras_deepnmt.text.vocabulary import Vocabulary
 
 
@@ -46,12 +47,19 @@ class _SentencePiece(Tokeniser):
         # Tokenisers that share a name share one model when a SavedModel is loaded.
         name = f"pieces_{vocabulary.digest[:32]}"
         self._tokenizer = tf_text.SentencepieceTokenizer(_quiet(vocabulary.content), name=name)
+        self._typographic, self._kept = vocabulary.typographic, vocabulary.kept_spaces
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
-        return self._tokenizer.tokenize(_clean(text))
+        text = _clean(text, self._kept)
+        if self._kept:
+            text = tf.strings.regex_replace(text, *SPACE_AFTER_KEPT)
+        return self._tokenizer.tokenize(text)
 
     def decode(self, ids: tf.RaggedTensor, join: tf.Tensor | bool = True) -> tf.Tensor:
-        return _one_line(self._tokenizer.detokenize(ids))
+        text = self._tokenizer.detokenize(ids)
+        if self._typographic:
+            text = tf.strings.regex_replace(text, BROKEN, "")
+        return _one_line(text, self._kept)
 
     def pieces(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.reshape(self._tokenizer.id_to_string(tf.reshape(ids, [-1])), tf.shape(ids))
@@ -82,14 +90,18 @@ class _Dictionary(Tokeniser):
         return tf.gather(self._spellings, ids)
 
 
-def _clean(text: tf.Tensor) -> tf.Tensor:
+def _clean(text: tf.Tensor, keep: str = "") -> tf.Tensor:
     text = tf.strings.substr(text, 0, MAX_LINE_BYTES)
     text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8", errors="replace")
-    return _one_line(tf_text.normalize_utf8(text, "NFC"))
+    return _one_line(tf_text.normalize_utf8(text, "NFC"), keep)
 
 
-def _one_line(text: tf.Tensor) -> tf.Tensor:
-    return tf.strings.strip(tf.strings.regex_replace(text, WHITE_SPACE, " "))
+def _one_line(text: tf.Tensor, keep: str = "") -> tf.Tensor:
+    for pattern, replacement in spacing_rules(keep):
+        text = tf.strings.regex_replace(text, pattern, replacement)
+    if keep:
+        return tf.strings.regex_replace(text, f"^[ {keep}]+|[ {keep}]+$", "")
+    return tf.strings.strip(text)
 
 
 def _quiet(content: bytes) -> bytes:

@@ -2,11 +2,15 @@
 
 import abc
 import hashlib
+import numbers
 from collections.abc import Iterable, Sequence
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.limits import MAX_LINE_BYTES
 from keras_deepnmt.text.normalise import normalise
+
+ALGORITHMS = ("bpe", "unigram")
+MIN_PIECES, MAX_PIECES = 270, 1_000_000
 
 
 class Vocabulary(abc.ABC):
@@ -19,9 +23,14 @@ class Vocabulary(abc.ABC):
         size: the number of ids.
         eos: the id of end-of-sentence.
         unknown: the id of the unknown token.
+        typographic: whether it keeps no-break and ideographic spaces, and writes whole characters
+            only. Otherwise all spaces are plain, and a character that is cut short is U+FFFD.
+        kept_spaces: the kinds of space that it keeps.
     """
 
     suffix: str
+    typographic = False
+    kept_spaces = ""
 
     def __init__(self, content: bytes, size: int, eos: int, unknown: int) -> None:
         self.content = content
@@ -32,15 +41,33 @@ class Vocabulary(abc.ABC):
 
     @staticmethod
     def learn(sentences: Iterable[str], size: int = 8000, algorithm: str = "bpe") -> "Vocabulary":
-        """Learns at most `size` SentencePiece pieces, by "bpe" or "unigram", from raw sentences."""
+        """Learns SentencePiece pieces from raw sentences. Bytes spell whatever else there is.
+
+        >>> vocabulary = Vocabulary.learn(["Un chien court.", "Vraiment\\u202f?"], size=300)
+        >>> vocabulary.decode(vocabulary.encode("Un  chat\\u202f?"))
+        'Un chat\\u202f?'
+
+        Args:
+            sentences: in one language, or in both for a vocabulary that source and target share.
+            size: the most pieces, 256 bytes included. Little text gives fewer.
+            algorithm: "bpe" or "unigram".
+        """
         from keras_deepnmt.text import subwords
 
-        if isinstance(sentences, str):
+        if isinstance(size, bool) or not isinstance(size, numbers.Integral):
+            raise TypeError(f"`size` must be an integer, not {size!r:.40}.")
+        if not MIN_PIECES <= size <= MAX_PIECES:
+            raise InputError(f"`size` must be from {MIN_PIECES} to {MAX_PIECES:,}, not {size}.")
+        if algorithm not in ALGORITHMS:
+            raise InputError(f"`algorithm` must be one of {ALGORITHMS}, not {algorithm!r:.40}.")
+        lines = list(sentences)
+        if isinstance(sentences, str) or not all(isinstance(line, str) for line in lines):
             raise TypeError("`sentences` must be a list of strings.")
-        lines = [line for line in map(normalise, sentences) if line]
-        if not lines:
-            raise InputError("There are no sentences to learn a vocabulary from.")
-        return subwords.learn(lines, size, algorithm)
+        return subwords.learn(lines, int(size), algorithm, "size")
+
+    def with_typography(self, typographic: bool = True) -> "Vocabulary":
+        """Returns the same pieces with `typographic` set, if this kind of vocabulary can be."""
+        return self
 
     @abc.abstractmethod
     def encode(self, line: str) -> list[int]:
@@ -71,6 +98,11 @@ class Vocabulary(abc.ABC):
         return []
 
     def clean(self, line: str) -> str:
-        """Bounds the length of a line, makes it valid UTF-8, and normalises it."""
-        content = line[:MAX_LINE_BYTES].encode(errors="replace")[:MAX_LINE_BYTES]
-        return normalise(content.decode(errors="replace"))
+        """Returns the text that `encode` spells."""
+        return clean(line, self.kept_spaces)
+
+
+def clean(line: str, keep: str = "") -> str:
+    """Bounds the length of a line, makes it valid UTF-8, and normalises it."""
+    content = line[:MAX_LINE_BYTES].encode(errors="replace")[:MAX_LINE_BYTES]
+    return normalise(content.decode(errors="replace"), keep)

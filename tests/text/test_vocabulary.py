@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.text import subwords
 from keras_deepnmt.text.dictionary import DictionaryVocabulary
-from keras_deepnmt.text.normalise import normalise
+from keras_deepnmt.text.normalise import TYPOGRAPHIC_SPACES, normalise
 from keras_deepnmt.text.tokenisers import Tokeniser
 from keras_deepnmt.text.vocabulary_file import read_vocabulary
 
@@ -27,14 +27,15 @@ def vocabulary(request):
 @given(TEXT)
 def test_any_text_survives_the_vocabulary(vocabulary, text):
     ids = vocabulary.encode(text)
-    assert vocabulary.decode(ids) == normalise(text)
+    assert vocabulary.decode(ids) == normalise(text, TYPOGRAPHIC_SPACES)
     assert not {0, *vocabulary.forbidden()} & set(ids)
 
 
 @pytest.fixture(scope="module")
 def tokenisers(vocabulary):
     words = DictionaryVocabulary([None, None, "@@", "m²", "é", "UNK"])
-    return [(each, Tokeniser.of(each)) for each in (vocabulary, words)]
+    plain = vocabulary.with_typography(False)
+    return [(each, Tokeniser.of(each)) for each in (vocabulary, plain, words)]
 
 
 @given(TEXT)
