@@ -72,5 +72,8 @@ class DictionaryVocabulary(Vocabulary):
             for piece in pieces
         ]
 
+    def unknown_ids(self) -> list[int]:
+        return [UNKNOWN, *(index for index in range(2, self.size) if not self.tokens[index])]
+
     def joined(self, lines: Sequence[str]) -> list[str]:
         return [re.sub(JOINT, "", line) for line in lines]

@@ -93,6 +93,10 @@ class Vocabulary(abc.ABC):
         """Returns references in the form that `decode` gives with `join`."""
         return list(lines)
 
+    def unknown_ids(self) -> list[int]:
+        """Returns the ids that are written as the unknown token."""
+        return [self.unknown]
+
     def forbidden(self) -> list[int]:
         """Returns the ids that search must never emit."""
         return []
