@@ -21,7 +21,7 @@ from keras_deepnmt.text.vocabulary import Vocabulary, clean
 BROKEN = "\ufffd"  # What SentencePiece writes for a byte that is not part of a whole character.
 SPACE_AFTER_KEPT: Rule = (f"([{TYPOGRAPHIC_SPACES}]+)", r"\1 ")
 _LINE_BREAK = re.compile(b"[\n\v\f\r\x1c-\x1e]|\xc2\x85|\xe2\x80[\xa8\xa9]")
-_BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
+BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class SentencePieceVocabulary(Vocabulary):
 
 
 def _bytes(piece: str) -> bytes:
-    byte = _BYTE_PIECE.fullmatch(piece)
+    byte = BYTE_PIECE.fullmatch(piece)
     return bytes.fromhex(byte[1]) if byte else piece.replace("▁", " ").encode()
 
 
