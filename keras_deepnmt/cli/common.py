@@ -14,7 +14,9 @@ from keras_deepnmt.config.options import REQUIRED, Options, declared_options, op
 from keras_deepnmt.text.reader import STANDARD_STREAM
 
 if TYPE_CHECKING:
+    from keras_deepnmt.inference.runtime import Runtime
     from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
+    from keras_deepnmt.inference.translator import Translator
 
 flag_group = dataclasses.dataclass(frozen=True, kw_only=True)
 SAMPLING_AND_LISTS = ("n_best", "sample", "temperature", "top_k", "seed")
@@ -25,7 +27,9 @@ class ModelFlags(Options):
     """Which model to use."""
 
     model: tuple[str, ...] = option(
-        REQUIRED, "A model folder, a checkpoint in one, or an export; several make an ensemble."
+        REQUIRED,
+        "A model folder, a checkpoint in one, or an export; several make an ensemble.",
+        path=True,
     )
 
 
@@ -35,8 +39,17 @@ class TextFlags(ModelFlags):
 
     encoding: str | None = option(None, "Encoding of the input, if not UTF-8 or UTF-16.")
     bpe_codes: str | None = option(
-        None, "Segment the input with these subword-nmt codes; for imported models."
+        None, "Segment the input with these subword-nmt codes; for imported models.", path=True
     )
+
+
+def load_translator(flags: TextFlags, values: Mapping[str, Any]) -> "Translator":
+    """Opens `--model`, with its search defaults as changed by the flags in `values`."""
+    start_tensorflow()
+    from keras_deepnmt.inference.translator import Translator
+
+    changes = {name: values[name] for name in declared_options(SearchConfig) if name in values}
+    return Translator.load(flags.model, **changes)
 
 
 def load_runtime(
@@ -52,7 +65,7 @@ def load_runtime(
     return TensorFlowRuntime(members), updated(defaults, changes)
 
 
-def preprocessor(flags: TextFlags, *runtimes: "TensorFlowRuntime") -> Callable[[str], str]:
+def preprocessor(flags: TextFlags, *runtimes: "Runtime") -> Callable[[str], str]:
     """Returns what must be done to a line before the model reads it."""
     from keras_deepnmt.text.dictionary import DictionaryVocabulary
     from keras_deepnmt.text.segmenter import segmenter

@@ -13,7 +13,7 @@ from keras_deepnmt.base.progress import progress_bar
 from keras_deepnmt.cli.common import (
     TextFlags,
     flag_group,
-    load_runtime,
+    load_translator,
     output_stream,
     preprocessor,
 )
@@ -58,7 +58,8 @@ def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
     if flags.format == "text" and values.get("n_best", 1) > 1:
         raise InputError("--n_best needs --format=nbest or --format=jsonl.")
-    runtime, config = load_runtime(flags, values)
+    translator = load_translator(flags, values)
+    runtime, config = translator.runtime, translator.defaults
     prepare = preprocessor(flags, runtime)
     if flags.attention_plot:
         from keras_deepnmt.evaluation import plots
@@ -74,7 +75,7 @@ def run(values: Mapping[str, Any]) -> None:
         for lines, prefixes in _windows(flags):
             lines = [prepare(line) for line in lines]
             prefixes = prefixes and [prepare(prefix) for prefix in prefixes]
-            found = runtime.search(lines, config, prefixes, first_line=done + 1)
+            found = translator.search(lines, prefixes=prefixes, first_line=done + 1)
             for index, hypotheses in enumerate(found, done):
                 print(*_formatted(flags.format, index, hypotheses), sep="\n", file=output)
             output.flush()

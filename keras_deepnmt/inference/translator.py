@@ -1,45 +1,110 @@
 """Text in, text out: the Python API for using a model."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+import itertools
+import logging
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import updated
 from keras_deepnmt.inference.loading import open_runtime
-from keras_deepnmt.inference.runtime import Hypothesis, Runtime
+from keras_deepnmt.inference.runtime import Alignment, Hypothesis, Runtime
+from keras_deepnmt.inference.translation import INPUT_TYPES, Translation
+
+if TYPE_CHECKING:
+    from keras_deepnmt.text.glossary import Glossary
+
+log = logging.getLogger(__name__)
+
+# Spares most runs the time that the rule for sentences takes to load.
+_INNER_STOP = re.compile(r"[.!?…؟۔։።।॥။។]\S{0,4}\s+\S|[。！？｡\n].")
 
 
 class Translator:
-    """Translates and scores with a model or an ensemble. Get one from `Translator.load`.
+    """Translates and scores with a model or an ensemble. Get one from `load` or `from_model`.
 
         translator = Translator.load("model")
         translator.translate(["A dog runs."], beam_size=12)
+        translator.translate(["A <b>dog</b> runs. It is wet."], input_type="markup")
 
-    A sentence's result does not depend on the others that come with it.
+    A line's result does not depend on the others that come with it.
+
+    Attributes:
+        defaults: how it searches unless a call says otherwise.
+        runtime: the engine that runs the model. It is private to this package.
     """
 
     def __init__(self, runtime: Runtime, defaults: SearchConfig) -> None:
-        self._runtime = runtime
-        self._defaults = defaults
+        self.runtime = runtime
+        self.defaults = defaults
+        self._warned_of_paragraphs = False
 
     @classmethod
-    def load(cls, path: PathLike | Sequence[PathLike]) -> "Translator":
-        """Opens a model folder, a checkpoint in one, or an export; several make an ensemble."""
-        return cls(*open_runtime(path))
+    def load(cls, path: PathLike | Sequence[PathLike], **options: Any) -> "Translator":
+        """Opens a model folder, a checkpoint in one, or an export; several make an ensemble.
+
+        `options` are fields of `SearchConfig`, which become the translator's defaults.
+        """
+        runtime, defaults = open_runtime(path)
+        return cls(runtime, updated(defaults, options))
 
     def translate(
         self,
         sentences: Iterable[str],
         config: SearchConfig | None = None,
         *,
+        input_type: str = "segment",
+        glossary: "Glossary | Mapping[str, str] | None" = None,
         prefixes: Iterable[str] | None = None,
         **options: Any,
     ) -> list[str]:
-        """Returns the best translation of each sentence. The arguments are those of `search`."""
-        found = self.search(sentences, config, prefixes=prefixes, **options)
-        return [hypotheses[0].text for hypotheses in found]
+        """Returns the best translation of each line. The arguments are `translate_detailed`'s."""
+        translations = self.translate_detailed(
+            sentences,
+            config,
+            input_type=input_type,
+            glossary=glossary,
+            prefixes=prefixes,
+            **options,
+        )
+        return [each.text for each in translations]
+
+    def translate_detailed(
+        self,
+        sentences: Iterable[str],
+        config: SearchConfig | None = None,
+        *,
+        input_type: str = "segment",
+        glossary: "Glossary | Mapping[str, str] | None" = None,
+        prefixes: Iterable[str] | None = None,
+        first_line: int = 1,
+        **options: Any,
+    ) -> list[Translation]:
+        """Returns each line's translation, with its sentences, their places and confidence.
+
+        Args:
+            sentences: the lines to translate.
+            config: how to search; by default `defaults`.
+            input_type: what a line is. A "segment" goes to the model as it is. In "text" there
+                may be paragraphs, capitals, URLs and placeholders, and in "markup" also tags.
+            glossary: source terms, each with the target term that it must come out as.
+            prefixes: for each segment, text that its translations must start with.
+            first_line: the number of the first line, for warnings and to seed sampling.
+            **options: fields of `config` to change.
+        """
+        lines = _strings(sentences, "sentences")
+        config = updated(config or self.defaults, options)
+        if input_type not in INPUT_TYPES:
+            raise InputError(f"`input_type` must be one of {INPUT_TYPES}, not {input_type!r:.40}.")
+        if input_type == "segment" and glossary is None:
+            found = self.search(lines, config, prefixes=prefixes, first_line=first_line)
+            return list(map(Translation.of_segment, lines, found))
+        if prefixes is not None:
+            raise InputError("Prefixes are for segments, without a glossary.")
+        return self._translate_passages(lines, config, input_type, glossary, first_line)
 
     def search(
         self,
@@ -47,25 +112,93 @@ class Translator:
         config: SearchConfig | None = None,
         *,
         prefixes: Iterable[str] | None = None,
+        first_line: int = 1,
         **options: Any,
     ) -> list[list[Hypothesis]]:
-        """Returns the `n_best` translations of each sentence, best first.
+        """Returns the `n_best` hypotheses of each segment, best first, as the model wrote them.
 
-        Args:
-            sentences: raw text.
-            config: how to search; by default as an export was made to, or as `SearchConfig()`.
-            prefixes: for each sentence, text that its translations must start with.
-            **options: fields of `config` to change.
+        The arguments are those of `translate_detailed`.
         """
         lines = _strings(sentences, "sentences")
         starts = None if prefixes is None else _strings(prefixes, "prefixes", len(lines))
-        return self._runtime.search(lines, updated(config or self._defaults, options), starts)
+        config = updated(config or self.defaults, options)
+        self._warn_of_paragraphs(lines, first_line)
+        return self.runtime.search(lines, config, starts, first_line)
+
+    def align(
+        self, sentences: Iterable[str], hypotheses: Iterable[Hypothesis] | None = None
+    ) -> list[Alignment]:
+        """Returns the attention weights and word links of a translation of each segment.
+
+        Args:
+            sentences: the segments.
+            hypotheses: for each, one that `search` found; by default the best is searched for.
+        """
+        lines = _strings(sentences, "sentences")
+        found = self.search(lines) if hypotheses is None else [[each] for each in hypotheses]
+        if len(found) != len(lines):
+            raise InputError(f"There are {len(lines)} sentences, but {len(found)} hypotheses.")
+        best = [group[:1] for group in found]
+        return [each for (each,) in self.runtime.align(lines, best, self.defaults.join_subwords)]
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns the natural log-probability of each target, end-of-sentence included."""
         lines = _strings(sources, "sources")
         groups = [[target] for target in _strings(targets, "targets", len(lines))]
-        return [sum(log_probs) for (log_probs,) in self._runtime.score_texts(lines, groups)]
+        return [sum(log_probs) for (log_probs,) in self.runtime.score_texts(lines, groups)]
+
+    def _translate_passages(
+        self,
+        lines: list[str],
+        config: SearchConfig,
+        input_type: str,
+        glossary: "Glossary | Mapping[str, str] | None",
+        first_line: int,
+    ) -> list[Translation]:
+        from keras_deepnmt.inference.passage import Passage
+        from keras_deepnmt.text.glossary import Glossary
+
+        if input_type == "segment":
+            self._warn_of_paragraphs(lines, first_line)
+        if glossary is not None and not isinstance(glossary, Glossary):
+            glossary = Glossary(glossary)
+        runtime = self.runtime
+        passages = [
+            Passage(line, runtime.source, runtime.target, input_type, glossary) for line in lines
+        ]
+        for number, passage in enumerate(passages, first_line):
+            if passage.problem:
+                log.warning("The markup in line %d is malformed: %s.", number, passage.problem)
+
+        segments = [segment for passage in passages for segment in passage.segments]
+        results = iter(runtime.search(segments, config, None, first_line))
+        found = [list(itertools.islice(results, len(each.segments))) for each in passages]
+        wanted = [passage.to_align(own) for passage, own in zip(passages, found, strict=True)]
+        places = [(line, index) for line, indices in enumerate(wanted) for index in indices]
+        alignments = iter(
+            runtime.align(
+                [passages[line].segments[index] for line, index in places],
+                [found[line][index] for line, index in places],
+                config.join_subwords,
+            )
+        )
+        return [
+            passage.assemble(own, {index: next(alignments) for index in indices})
+            for passage, own, indices in zip(passages, found, wanted, strict=True)
+        ]
+
+    def _warn_of_paragraphs(self, lines: Sequence[str], first_line: int) -> None:
+        for number, line in enumerate(lines, first_line):
+            if not self._warned_of_paragraphs and _INNER_STOP.search(line):
+                from keras_deepnmt.text.sentences import count_sentences
+
+                if count_sentences(line) > 1:
+                    self._warned_of_paragraphs = True
+                    log.warning(
+                        "Line %d seems to hold several sentences, of which a model may drop some."
+                        " --input_type=text translates them one by one.",
+                        number,
+                    )
 
 
 def _strings(values: Iterable[str], name: str, count: int | None = None) -> list[str]:

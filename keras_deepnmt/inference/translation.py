@@ -1,0 +1,59 @@
+"""What translating a line gives: its text, and each sentence with its place and confidence."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+from keras_deepnmt.inference.runtime import Hypothesis
+
+INPUT_TYPES = ("segment", "text", "markup")
+
+
+@dataclasses.dataclass(frozen=True)
+class Sentence:
+    """One sentence of a line, translated.
+
+    Attributes:
+        start: where it starts in the source line, in characters.
+        end: where it ends.
+        source: that part of the line.
+        text: its translation.
+        confidence: from 0 to 1, the geometric mean of the probabilities of the model's tokens.
+        finished: False if search reached its length limit first.
+        alternatives: the next best translations, with `n_best` above 1.
+    """
+
+    start: int
+    end: int
+    source: str
+    text: str
+    confidence: float
+    finished: bool
+    alternatives: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Translation:
+    """A line, translated.
+
+    Attributes:
+        text: the whole translation.
+        sentences: those that the model translated, in order.
+        alternatives: the line with each sentence's second best translation, and so on.
+    """
+
+    text: str
+    sentences: list[Sentence]
+    alternatives: list[str]
+
+    @classmethod
+    def of_segment(cls, line: str, hypotheses: Sequence[Hypothesis]) -> "Translation":
+        """Returns the translation of a line that the model read whole and as it is."""
+        best, rest = hypotheses[0], [each.text for each in hypotheses[1:]]
+        sentence = Sentence(0, len(line), line, best.text, confidence(best), best.finished, rest)
+        return cls(best.text, [sentence] if line.strip() else [], rest)
+
+
+def confidence(hypothesis: Hypothesis) -> float:
+    """Returns the geometric mean of the probabilities of a hypothesis's tokens."""
+    return math.exp(hypothesis.log_prob / max(len(hypothesis.ids), 1))
