@@ -1,10 +1,10 @@
 """Groups pairs of like length into batches."""
 
 import dataclasses
-from collections.abc import Iterator
 
 import numpy as np
 
+from keras_deepnmt.base.batching import cuts
 from keras_deepnmt.config import TrainingConfig
 
 _WINDOW = 16_384
@@ -39,7 +39,8 @@ class Grouping:
             longer = np.array(self.buckets)[np.searchsorted(self.buckets, longer)]
             keys.append(longer)
         order = np.lexsort(keys)
-        batches = np.split(order, list(self._cuts(longer[order].tolist())))
+        starts = cuts(longer[order].tolist(), self.config.batch_size, self.config.batch_tokens)
+        batches = np.split(order, list(starts))
         return [batches[index] for index in generator.permutation(len(batches))]
 
     def shape(self, lengths: np.ndarray) -> tuple[int, int, int]:
@@ -52,11 +53,3 @@ class Grouping:
 
     def _capacity(self, length: int) -> int:
         return self.config.batch_size or max(1, (self.config.batch_tokens or 0) // length)
-
-    def _cuts(self, lengths: list[int]) -> Iterator[int]:
-        start = longest = 0
-        for index, length in enumerate(lengths):
-            longest = max(longest, length)
-            if index - start >= self._capacity(longest):
-                yield index
-                start, longest = index, length

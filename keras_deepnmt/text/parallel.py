@@ -2,13 +2,15 @@
 
 import dataclasses
 import itertools
-import os
+import statistics
 from collections.abc import Iterator
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
-from keras_deepnmt.text.normalise import normalise
-from keras_deepnmt.text.reader import STANDARD_STREAM, BadBytes, display_name, read_lines
+from keras_deepnmt.text.opening import STANDARD_STREAM, display_name, is_regular
+from keras_deepnmt.text.reader import BadBytes, read_lines
+
+_HEAD = 100  # So many lines show how many columns a file has.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,14 +37,14 @@ class ParallelText:
 
     def check(self) -> None:
         """Finds unequal lengths before any work is done, unless a file can be read only once."""
-        if all(os.path.isfile(path) for path in self.files):
+        if all(map(is_regular, self.files)):
             for _ in dataclasses.replace(self, on_bad_bytes="replace"):
                 pass
 
     def read(self) -> tuple[list[str], list[str]]:
         """Returns all sources and all targets, less blank pairs at the end. There must be some."""
         pairs = list(self)
-        while pairs and not normalise("".join(pairs[-1])):
+        while pairs and not "".join(pairs[-1]).strip():
             pairs.pop()
         if not pairs:
             raise InputError(f"There are no sentences in {self}.")
@@ -55,7 +57,7 @@ class ParallelText:
             counts[1] += target is not None
             if source is not None and target is not None:
                 yield source, target
-            elif normalise(source or target or ""):  # Blank lines at the end of one side are fine.
+            elif (source or target or "").strip():  # Blank lines at the end of one side are fine.
                 unmatched = True
         if unmatched:
             first, second = map(display_name, self.files)
@@ -65,11 +67,24 @@ class ParallelText:
             )
 
     def _columns(self, lines: Iterator[str]) -> Iterator[tuple[str, str]]:
-        for number, line in enumerate(lines, 1):
-            columns = line.split("\t") if normalise(line) else ["", ""]
-            if len(columns) < 2 or normalise("".join(columns[2:])):
+        """Takes the first two columns. A line unlike the others may have a stray tab in those."""
+        head = list(itertools.islice(lines, _HEAD))
+        rows = [line.split("\t") for line in head if line.strip()] or [["", ""]]
+        usual = max(2, statistics.mode(map(len, rows)))
+        annotated = statistics.mode(map(_has_further_text, rows))
+        for number, line in enumerate(itertools.chain(head, lines), 1):
+            columns = line.split("\t") if line.strip() else [""] * usual
+            # Among plain pairs, tabs at the end of a line do no harm.
+            if len(columns) != usual and (
+                len(columns) < 2 or annotated or _has_further_text(columns)
+            ):
                 raise InputError(
-                    f"{self}, line {number}: expected a source and a target with one tab between"
-                    f" them, but found {len(columns) - 1} tabs."
+                    f"{self}, line {number}: expected {usual} columns with tabs between them, the"
+                    f" source and the target first, but found {len(columns)}. Mend the line, or"
+                    " let `deepnmt prepare --columns=1,2` set such lines aside."
                 )
             yield columns[0], columns[1]
+
+
+def _has_further_text(columns: list[str]) -> bool:
+    return bool("".join(columns[2:]).strip())

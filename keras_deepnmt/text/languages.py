@@ -1,0 +1,69 @@
+"""Which of a file's labels, such as `EN-GB`, `deu` or `Deutsch`, stands for a language."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from babel import Locale, localedata
+from babel.core import get_global
+
+# The common form of a BCP 47 tag: a language, and perhaps a script, a region and variants.
+TAG = re.compile(r"[a-z]{2,3}([-_][a-z]{4})?([-_]([a-z]{2}|\d{3})([-_]\w{1,8})*)?", re.I | re.A)
+_REMARK = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
+
+
+def best_labels(labels: Sequence[str], languages: tuple[str, str]) -> tuple[list[int], list[int]]:
+    """Returns, for each of two languages, the places of the labels that fit it best.
+
+    `en` takes a label `en` before `en-US`. `en-US` takes `en` too, but never `en-GB`.
+    """
+    source, target = ([_fit(label, each, languages) for label in labels] for each in languages)
+    return _best(source, target), _best(target, source)
+
+
+def language_of(label: str) -> str | None:
+    """Returns the tag that `label` is, or of which it is the English name, if there is one."""
+    subtags = _subtags(label, ())
+    return "-".join(subtags) if subtags and subtags[0] in Locale("en").languages else None
+
+
+def _best(fits: list[int], rivals: list[int]) -> list[int]:
+    own = [fit if fit >= rival else 0 for fit, rival in zip(fits, rivals, strict=True)]
+    best = max(own, default=0)
+    return [place for place, fit in enumerate(own) if fit == best > 0]
+
+
+def _fit(label: str, language: str, readers: tuple[str, ...]) -> int:
+    """3 for the same tag, 2 for a narrower one, 1 for a wider one, and 0 for any other."""
+    found, wanted = _subtags(label, readers), _subtags(language, ())
+    if label.strip().casefold() == language.casefold():
+        return 3
+    if not found or not wanted or found[0] != wanted[0]:
+        return 0
+    return 2 * set(wanted).issubset(found) + set(found).issubset(wanted)
+
+
+def _subtags(label: str, readers: tuple[str, ...]) -> list[str]:
+    """Reads `de-AT`, `Target (de-AT)` or `German (Austria)`, or a name in `readers`' languages."""
+    label = label.strip()[:80].casefold()
+    bare, remark = _REMARK.sub("", label), _REMARK.search(label)
+    named = _names(readers).get(bare)
+    code = remark[1] if remark else ""
+    # In `English (UK)` the remark is a region, and not Ukrainian.
+    for tag in (code if code.startswith(named or "") else "", named or "", bare):
+        if TAG.fullmatch(tag):
+            first, *rest = re.split("[-_]", tag)
+            return [*get_global("language_aliases").get(first, first).lower().split("_"), *rest]
+    return []
+
+
+@functools.cache
+def _names(readers: tuple[str, ...]) -> dict[str, str]:
+    """Returns the codes of languages by their names in English and in `readers`' languages."""
+    codes = ["en", *(re.split("[-_]", reader.lower())[0] for reader in readers)]
+    return {
+        name.casefold(): code.lower()
+        for reader in filter(localedata.exists, codes)
+        for code, name in Locale(reader).languages.items()
+        if not TAG.fullmatch(name)  # `Ga` is a language, but `ga` is the code of Irish.
+    }
