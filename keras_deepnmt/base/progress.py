@@ -1,8 +1,10 @@
 """Progress on standard error: a bar at a terminal, and a plain line now and then in a log."""
 
 import logging
+import os
 import sys
-from typing import Any
+import time
+from typing import IO, Any
 
 from tqdm import tqdm
 
@@ -14,10 +16,24 @@ class _Lines:
 
     def write(self, text: str) -> None:
         if text.strip():
-            print(text.strip(), file=sys.stderr, flush=True)
+            show(text.strip(), timestamped=True)
 
     def flush(self) -> None:
         pass
+
+
+def show(line: str, timestamped: bool = False) -> None:
+    """Writes a line to standard error. If nobody reads that any more, the work still goes on."""
+    try:
+        tqdm.write(time.strftime("%Y-%m-%d %H:%M:%S ") * timestamped + line, file=sys.stderr)
+    except OSError:  # A closed pipe, a terminal that hung up, or a log on a full disk.
+        discard(sys.stderr)
+
+
+def discard(stream: IO[str]) -> None:
+    """Sends all that is still written to a standard stream nowhere."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def progress_bar(description: str, **options: Any) -> tqdm:

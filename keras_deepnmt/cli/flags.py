@@ -1,42 +1,27 @@
-"""Turns option classes into absl flags, and a command line into their values."""
+"""Turns a command line into the values of options, and options into `--help`."""
 
+import itertools
+import logging
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from absl import flags
+from typing import Any
 
 from keras_deepnmt.base.errors import InputError, suggestion
 from keras_deepnmt.config import presets
-from keras_deepnmt.config.options import REQUIRED, Option, assign
+from keras_deepnmt.config.flagfiles import Flag, as_text, flag_values, read_flagfile, spellings
+from keras_deepnmt.config.merging import merge
+from keras_deepnmt.config.options import REQUIRED, Option
 
+log = logging.getLogger(__name__)
 
-class _Recorded(flags.Flag):  # type: ignore[type-arg]
-    """A flag that writes to a dictionary, which then holds just the options that were given."""
-
-    def __init__(self, name: str, option: Option, values: dict[str, Any]) -> None:
-        boolean = option.kind is bool
-        super().__init__(flags.ArgumentParser(), None, name, None, option.help, boolean=boolean)
-        self._option, self._values = option, values
-
-    def parse(self, argument: Any) -> None:
-        assign(self._values, self._option, argument)
-
-
-class _Argument(NamedTuple):
-    """A flag with its value, and its "file:line" unless it is from the command line."""
-
-    text: str
-    origin: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.text.lstrip("-").partition("=")[0]
-
-    @property
-    def value(self) -> str:
-        return self.text.partition("=")[2]
+_SHARED = ("preset", "flagfile")
+_SHARED_HELP = """\
+Flags from files:
+  --preset=NAME,…
+      Installed flagfiles, applied in order before all other flags.
+  --flagfile=FILE
+      Read flags from a file, one a line. What comes later wins."""
 
 
 def parse(
@@ -49,81 +34,69 @@ def parse(
         options: the command's own options.
         is_known: says whether any command has a flag; in a file, such a flag is passed over.
     """
-    values: dict[str, Any] = {}
-    parser = flags.FlagValues()
-    for option in options.values():
-        for name in (option.name, *option.aliases):
-            parser[name] = _Recorded(name, option, values)
-
-    for argument in _expand(_pair_up(words, parser)):
-        name, where = argument.name, f"{argument.origin}: " if argument.origin else ""
-        if not argument.text.startswith("-"):
-            raise InputError(
-                f"{where}Expected a flag, as in --name=value, not {argument.text!r:.60}."
-            )
-        if name in parser or name.removeprefix("no") in parser:
-            try:
-                parser(["deepnmt", argument.text])
-            except (flags.Error, ValueError) as error:
-                raise InputError(f"{where}{error}") from None
-        elif not (argument.origin and (is_known(name) or is_known(name.removeprefix("no")))):
-            hint = suggestion(name, [*parser, "preset", "flagfile"], "--")
-            raise InputError(f"{where}This command has no flag --{name}.{hint}")
-    return values
+    own = spellings(options.values())
+    valued = {*_SHARED, *spellings(each for each in options.values() if each.kind is not bool)}
+    flags = _expand(_typed(words, valued))
+    for flag in flags:
+        if flag.name not in own and not (flag.file and is_known(flag.name)):
+            hint = suggestion(flag.name, [*own, *_SHARED], "--")
+            raise flag.error(f"This command has no flag --{flag.name}.{hint}")
+    taken = [flag for flag in flags if flag.name in own]
+    for file in sorted({str(flag.file) for flag in flags} - {str(flag.file) for flag in taken}):
+        log.warning("%s has no effect: this command takes none of its flags.", Path(file).name)
+    layers = itertools.groupby(taken, lambda flag: flag.file)
+    return merge(*(flag_values(layer, options) for _, layer in layers))
 
 
 def describe(options: Mapping[str, Option]) -> str:
-    """Returns the part of `--help` that lists flags."""
-    lines = []
+    """Returns the part of `--help` that lists flags, by topic."""
+    topics: dict[str, list[str]] = {}
     for option in options.values():
-        value = "|".join(option.choices) or {int: "N", float: "X", str: "TEXT"}.get(option.kind)
-        usage = (
-            f"--{option.name}={value}{',…' * option.is_list}" if value else f"--[no]{option.name}"
-        )
-        notes = [f"default: {default}"] if (default := default_text(option)) else []
-        notes += [f"also --{alias}" for alias in option.aliases]
-        text = option.help + (f" ({'; '.join(notes)})" if notes else "")
-        lines += [f"  {usage}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
-    return "\n".join(lines)
+        topics.setdefault(option.topic or "Flags", []).append(_entry(option))
+    sections = ("\n".join([f"{topic}:", *entries]) for topic, entries in topics.items())
+    return "\n\n".join([*sections, _SHARED_HELP])
 
 
 def default_text(option: Option) -> str:
     """Returns an option's default as a user would type it, or "" if it has none."""
     if option.default is REQUIRED:
         return "none; required"
-    if option.default in (None, ()):
-        return ""
-    if option.is_list:
-        return ",".join(map(str, option.default))
-    return str(option.default).lower() if option.kind is bool else str(option.default)
+    return "" if option.default is None else as_text(option.default)
 
 
-def _pair_up(words: Sequence[str], parser: flags.FlagValues) -> Iterator[_Argument]:
-    """Joins `--name value` into one argument."""
-    rest = list(words)
-    while rest:
-        argument = _Argument(rest.pop(0))
-        name = argument.name
-        needs_value = name in ("preset", "flagfile") or (
-            name in parser and not parser[name].boolean
-        )
-        if needs_value and argument.text.startswith("-") and "=" not in argument.text:
-            if not rest:
+def _entry(option: Option) -> str:
+    kinds = {int: "N", float: "X", str: "PATH" if option.path else "TEXT"}
+    value = "|".join(option.choices) or kinds.get(option.kind)
+    usage = f"--{option.name}={value}{',…' * option.is_list}" if value else f"--[no]{option.name}"
+    notes = [f"default: {default}"] if (default := default_text(option)) else []
+    notes += [f"also --{alias}" for alias in option.aliases]
+    text = option.help + (f" ({'; '.join(notes)})" if notes else "")
+    return f"  {usage}\n{textwrap.indent(textwrap.fill(text, 90), ' ' * 6)}"
+
+
+def _typed(words: Sequence[str], valued: set[str]) -> Iterator[Flag]:
+    """Yields the flags of a command line, where `--name value` is one flag."""
+    rest = iter(words)
+    for word in rest:
+        if not word.startswith("-"):
+            raise InputError(f"Expected a flag, as in --name=value, not {word!r:.60}.")
+        name, equals, value = word.lstrip("-").partition("=")
+        if not equals and name in valued:
+            value = next(rest, "--")
+            if value.startswith("--"):
                 raise InputError(f"--{name} needs a value.")
-            argument = _Argument(f"{argument.text}={rest.pop(0)}")
-        yield argument
+        yield Flag(name, value if equals or name in valued else None)
 
 
-def _expand(arguments: Iterable[_Argument]) -> list[_Argument]:
+def _expand(typed: Iterable[Flag]) -> list[Flag]:
     """Puts each flagfile's flags in its place, and the presets' before all others."""
-    flat: list[_Argument] = []
-    for argument in arguments:
-        flat += (
-            _read(Path(argument.value).expanduser()) if argument.name == "flagfile" else [argument]
-        )
-    files = presets.preset_files(",".join(a.value for a in flat if a.name == "preset"))
-    return [a for file in files for a in _read(file)] + [a for a in flat if a.name != "preset"]
-
-
-def _read(path: Path) -> list[_Argument]:
-    return [_Argument(*line) for line in presets.read_flagfile(path)]
+    flat: list[Flag] = []
+    for flag in typed:
+        included = flag.name == "flagfile" and flag.value
+        flat += read_flagfile(Path(included).expanduser()) if included else [flag]
+    for flag in flat:
+        if flag.name == "flagfile" or (flag.name == "preset" and flag.value is None):
+            raise flag.error(f"--{flag.name} needs a value.")
+    files = presets.preset_files(",".join(f.value or "" for f in flat if f.name == "preset"))
+    first = [flag for file in files for flag in read_flagfile(file)]
+    return first + [flag for flag in flat if flag.name != "preset"]

@@ -2,18 +2,18 @@
 
 import importlib
 import logging
-import os
 import signal
 import sys
 from collections.abc import Sequence
 from types import FrameType, ModuleType
 from typing import NoReturn
 
-from tqdm import tqdm
-
 import keras_deepnmt
 from keras_deepnmt.base.errors import InputError, suggestion
+from keras_deepnmt.base.progress import discard, show
 from keras_deepnmt.cli import flags
+from keras_deepnmt.cli.runtime import exhausted_memory
+from keras_deepnmt.config.flagfiles import spellings
 from keras_deepnmt.config.options import Option, declared_options
 
 COMMANDS = (
@@ -34,11 +34,8 @@ COMMANDS = (
     "export_nematus",
 )
 _HELP = {"--help", "-h", "-help", "--helpshort", "--helpfull"}
-_SHARED_FLAGS = """\
-  --preset=NAME,…
-      Installed flagfiles, applied in order before all other flags.
-  --flagfile=FILE
-      Read flags from a file, one a line. What comes later wins."""
+_TIMESTAMPED = ("train", "compare")
+_TRAINING = ("train", "compare", "demo")
 
 log = logging.getLogger(keras_deepnmt.__name__)
 
@@ -46,21 +43,28 @@ log = logging.getLogger(keras_deepnmt.__name__)
 class _Console(logging.Handler):
     """Writes to standard error, above the progress bar if there is one."""
 
+    def __init__(self, timestamped: bool) -> None:
+        super().__init__()
+        self._timestamped = timestamped
+
     def emit(self, record: logging.LogRecord) -> None:
         label = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(label + record.getMessage(), file=sys.stderr)
+        show(label + record.getMessage(), self._timestamped and record.levelno < logging.ERROR)
 
 
 def main() -> NoReturn:
     """The entry point of `deepnmt`."""
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
+            signal.signal(number, _terminate)
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))
 
 
 def run(words: Sequence[str]) -> int:
     """Runs a command line, and returns its exit status."""
-    console, level = _Console(), log.level
+    command = words[0] if words else ""
+    console, level = _Console(command in _TIMESTAMPED), log.level
     log.addHandler(console)
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -68,15 +72,14 @@ def run(words: Sequence[str]) -> int:
         _dispatch(words)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader has what it wanted, as with `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except InputError as error:
-        log.error("%s", error)
-        return 1
-    except OSError as error:
-        log.error("%s%s.", f"{error.filename}: " if error.filename else "", error.strerror or error)
-        return 1
+        discard(sys.stdout)
     except KeyboardInterrupt as interrupt:
         return 128 + int(getattr(interrupt, "number", signal.SIGINT))
+    except Exception as error:
+        if not (message := _explanation(error, command)):
+            raise
+        log.error("%s", message)
+        return 1
     finally:
         log.removeHandler(console)
         log.setLevel(level)
@@ -97,19 +100,43 @@ def command_summary(name: str) -> str:
 
 
 def _dispatch(words: Sequence[str]) -> None:
-    if not words or words[0] in {*_HELP, "help"}:
+    wants_help = not words or words[0] == "help" or bool(_HELP.intersection(words))
+    name = next((word for word in words if word not in {*_HELP, "help"}), None)
+    if name is None:
         print(_overview())
-    elif words[0] == "--version":
+    elif name == "--version":
         print(f"keras-deepnmt {keras_deepnmt.__version__}")
-    elif words[0] not in COMMANDS:
-        hint = suggestion(words[0], COMMANDS) or " See deepnmt --help."
-        raise InputError(f"There is no command {words[0]!r}.{hint}")
-    elif _HELP.intersection(words):
-        name = words[0]
-        print(f"usage: deepnmt {name} [flags]\n\n{command_summary(name)}\n")
-        print(flags.describe(command_options(name)), _SHARED_FLAGS, sep="\n")
+    elif name not in COMMANDS:
+        hint = suggestion(name, COMMANDS) or " See deepnmt --help."
+        raise InputError(f"There is no command {name!r}.{hint}")
+    elif wants_help:
+        usage = f"usage: deepnmt {name} [flags]"
+        print(usage, command_summary(name), flags.describe(command_options(name)), sep="\n\n")
     else:
-        _module(words[0]).run(flags.parse(words[1:], command_options(words[0]), _is_known))
+        _module(name).run(flags.parse(words[1:], command_options(name), _is_known))
+
+
+def _explanation(error: Exception, command: str) -> str | None:
+    """Returns the cause and remedy of an error, unless it is a fault of ours."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, ModuleNotFoundError) and not str(error.name).startswith(log.name):
+        library = str(error.name).partition(".")[0]
+        return (
+            f"deepnmt {command} needs {library} for this, and it is not installed. Install"
+            " keras-deepnmt with all of its dependencies."
+        )
+    if memory := exhausted_memory(error):
+        remedy = (
+            "Raise --accumulation_steps, which keeps the update the same, or lower the batch or"
+            " the model's size; a run resumes from its last checkpoint"
+            if command in _TRAINING
+            else "Use a lower --batch_size or --beam_size, or a smaller model"
+        )
+        return f"Out of {memory}. {remedy}."
+    if isinstance(error, OSError):
+        return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}."
+    return None
 
 
 def _module(name: str) -> ModuleType:
@@ -117,13 +144,12 @@ def _module(name: str) -> ModuleType:
 
 
 def _is_known(flag: str) -> bool:
-    options = (option for name in COMMANDS for option in command_options(name).values())
-    return any(flag in (option.name, *option.aliases) for option in options)
+    return any(flag in spellings(command_options(name).values()) for name in COMMANDS)
 
 
 def _overview() -> str:
     rows = [f"  {name:16}{command_summary(name)}" for name in COMMANDS]
-    ending = "\n`deepnmt COMMAND --help` lists a command's flags. New here? Try `deepnmt demo`."
+    ending = "\n`deepnmt help COMMAND` lists a command's flags. New here? Try `deepnmt demo`."
     return "\n".join(["usage: deepnmt COMMAND [flags]\n", *rows, ending])
 
 

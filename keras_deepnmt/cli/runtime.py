@@ -2,21 +2,27 @@
 
 import contextlib
 import ctypes
+import errno
 import gc
 import logging
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
 
 from keras_deepnmt.base.machine import cores
+from keras_deepnmt.cli import hardware
+from keras_deepnmt.config import TrainingConfig
 
-_FEW_CORES = 4  # Up to here, each core gets a stream of its own; see `devices`.
+log = logging.getLogger(__name__)
+
+_FEW_CORES = 4  # Up to here, each core gets a stream of its own; see `inference.streams`.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
-def start_tensorflow() -> None:
-    """Imports TensorFlow quietly, tuned for this work. Settings in the environment win."""
+def start_tensorflow(training: TrainingConfig | None = None) -> None:
+    """Imports TensorFlow quietly, tuned for inference or for `training`. The environment wins."""
     if "tensorflow" in sys.modules:
         return
     verbose = "TF_CPP_MIN_LOG_LEVEL" in os.environ and os.environ["TF_CPP_MIN_LOG_LEVEL"] == "0"
@@ -24,7 +30,10 @@ def start_tensorflow() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # oneDNN's operations keep compiled code for each shape that they meet, some 400 MB in all.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    # But only they use a processor's bfloat16 instructions.
+    bfloat16 = training is not None and training.precision == "bfloat16"
+    native = bfloat16 and hardware.has_bfloat16()
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1" if native else "0")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     _keep_freed_memory()
     with contextlib.nullcontext() if verbose else _held_back_stderr(), _quick_imports():
@@ -40,6 +49,28 @@ def start_tensorflow() -> None:
     if not gpus:
         # Graph rewriting takes seconds on these graphs, and on the CPU it wins nothing back.
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    # TF32 is worth its speed in training. In a score, its rounding shows in the third decimal.
+    tf.config.experimental.enable_tensor_float_32_execution(training is not None)
+
+    if gpus:
+        details = map(tf.config.experimental.get_device_details, gpus)
+        log.info("Using %s.", ", ".join(each.get("device_name", "a GPU") for each in details))
+    elif reason := hardware.why_no_gpu(tf.test.is_built_with_cuda()):
+        log.warning("Using the CPU, though this machine has an NVIDIA GPU: %s.", reason)
+    if bfloat16 and not gpus and not (native and os.environ["TF_ENABLE_ONEDNN_OPTS"] != "0"):
+        cause = "TF_ENABLE_ONEDNN_OPTS is 0" if native else "the processor has no bf16 instructions"
+        log.warning("--precision=bfloat16 is slower than float32 here, because %s.", cause)
+
+
+def exhausted_memory(error: BaseException) -> str | None:
+    """Names the memory whose end caused `error`, if that is its cause."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return "memory"
+    tf = sys.modules.get("tensorflow")
+    message = error.message if tf and isinstance(error, tf.errors.ResourceExhaustedError) else ""
+    if not re.search("OOM|[Oo]ut of memory|allocate", message):  # A full disk has that class too.
+        return None
+    return "GPU memory" if "GPU" in message else "memory"
 
 
 def _keep_freed_memory() -> None:

@@ -23,8 +23,7 @@ OPTIONS = (Flags, TrainingConfig, ModelConfig)
 
 def run(values: Mapping[str, Any]) -> None:
     folder = Path(pick(Flags, values).model_dir)
-    pick(TrainingConfig, values)  # Finds mistakes before the wait for TensorFlow.
-    start_tensorflow()
+    start_tensorflow(pick(TrainingConfig, values))
     from keras_deepnmt.training.api import run_training
     from keras_deepnmt.training.signals import Interrupted
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.config.options import Options, option, pick, refuse_unknown
+from keras_deepnmt.config.options import Options, declared_options, option, pick, refuse_unknown
 
 _DEPTH: dict[str, Any] = {"minimum": 1, "maximum": 64}
 _WIDTH: dict[str, Any] = {"minimum": 1, "maximum": 16_384}
@@ -101,7 +101,7 @@ class ModelConfig(Options):
         """
         from keras_deepnmt.config.presets import resolve  # It needs this class.
 
-        refuse_unknown(changes, cls)
+        refuse_unknown(changes, declared_options(cls))
         return pick(cls, resolve(name, changes.items()))
 
     @property

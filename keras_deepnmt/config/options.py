@@ -210,13 +210,12 @@ def as_flags(*groups: Options) -> list[str]:
 
 def updated(group: T, changes: Mapping[str, Any]) -> T:
     """Returns `group` with `changes`, all of which must be its options."""
-    refuse_unknown(changes, type(group))
+    refuse_unknown(changes, declared_options(type(group)))
     return dataclasses.replace(group, **changes) if changes else group
 
 
-def refuse_unknown(names: Iterable[str], *groups: type) -> None:
-    """Raises an error for the first of `names` that is no option of `groups`."""
-    declared = declared_options(*groups)
+def refuse_unknown(names: Iterable[str], declared: Mapping[str, Option]) -> None:
+    """Raises an error for the first of `names` that is not among the `declared` options."""
     for name in names:
         if name not in declared:
             raise InputError(f"There is no option {name!r}.{suggestion(name, declared)}")

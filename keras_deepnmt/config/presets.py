@@ -1,14 +1,15 @@
-"""Flagfiles, and presets: the flagfiles that are installed with the package."""
+"""Presets: the flagfiles that are installed with the package."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError, suggestion
+from keras_deepnmt.config.flagfiles import flag_values, read_flagfile, spellings
+from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.model import ModelConfig
-from keras_deepnmt.config.options import assign, declared_options
+from keras_deepnmt.config.options import assign, declared_options, refuse_unknown
 from keras_deepnmt.config.training import TrainingConfig
-from keras_deepnmt.text.reader import read_text
 
 ALIASES = {"wmt17": ("deep_transition", "paper")}
 # The paper's four comparisons. Each starts with the baseline.
@@ -48,31 +49,23 @@ def preset_files(names: str | Iterable[str]) -> list[Path]:
     return files
 
 
-def read_flagfile(path: Path, _open: tuple[Path, ...] = ()) -> Iterator[tuple[str, str]]:
-    """Yields each flag of a flagfile, and of those it includes, with its "file:line"."""
-    if path.resolve() in _open:
-        raise InputError(f"The flagfile {path} includes itself.")
-    for number, line in enumerate(read_text(path, limit=2**20).split("\n"), 1):
-        line = line.strip()
-        if not line or line.startswith(("#", "//")):
-            continue
-        name, _, value = line.partition("=")
-        if name in ("--flagfile", "-flagfile"):
-            yield from read_flagfile(Path(value).expanduser(), (*_open, path.resolve()))
-        else:
-            yield line, f"{path}:{number}"
-
-
-def resolve(presets: str | Iterable[str], options: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Returns the model and training options that `presets`, then `options`, set."""
+def read_options(path: Path) -> dict[str, Any]:
+    """Returns the model and training options that a flagfile sets. It may hold no others."""
     declared = declared_options(ModelConfig, TrainingConfig)
-    values: dict[str, Any] = {}
-    for path in preset_files(presets):
-        for flag, _ in read_flagfile(path):
-            name, _, value = flag.removeprefix("--").partition("=")
-            assign(values, declared[name], value)
-    for name, value in options:
-        if name not in declared:
-            raise InputError(f"There is no option {name!r}.{suggestion(name, declared)}")
-        assign(values, declared[name], value)
-    return values
+    flags, known = list(read_flagfile(path)), spellings(declared.values())
+    for flag in flags:
+        if flag.name not in known:
+            raise flag.error(f"There is no option --{flag.name}.")
+    return flag_values(flags, declared)
+
+
+def resolve(presets: str | Iterable[str], *layers: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Returns the model and training options that `presets`, then `layers` of options, set."""
+    declared = declared_options(ModelConfig, TrainingConfig)
+    merged = [read_options(path) for path in preset_files(presets)]
+    for layer in layers:
+        merged.append({})
+        for name, value in layer:
+            refuse_unknown([name], declared)
+            assign(merged[-1], declared[name], value)
+    return merge(*merged)

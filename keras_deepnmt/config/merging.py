@@ -1,0 +1,34 @@
+"""The one merge of options. Its layers are what a folder remembers, presets, flagfiles and flags.
+
+A layer holds just the options that it sets. Defaults, and what follows from other options, are
+left to the option classes.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+# Two ways to say one thing. A layer that takes one way drops what those before it said the other.
+_ALTERNATIVES = (
+    (("batch_size",), ("batch_tokens",)),
+    (("train_tsv",), ("train_source", "train_target")),
+    (("valid_tsv",), ("valid_source", "valid_target")),
+)
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the options of `layers`; a later one wins.
+
+    >>> merge({"batch_size": 8, "seed": 1}, {"batch_tokens": 500})
+    {'seed': 1, 'batch_tokens': 500}
+    """
+    values: dict[str, Any] = {}
+    for layer in layers:
+        dropped: set[str] = set()
+        for first, second in _ALTERNATIVES:
+            for taken, other in ((first, second), (second, first)):
+                if any(layer.get(name) for name in taken):
+                    dropped.update(other)
+        if layer.get("dec_high_cell") in ("gru", "rgru"):  # Such a name says if there is context.
+            dropped.add("dec_high_context")
+        values = {name: value for name, value in values.items() if name not in dropped} | {**layer}
+    return values
