@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import zipfile
@@ -5,7 +6,9 @@ import zipfile
 import numpy as np
 import pytest
 
+from equations import Equations
 from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.storage.folder import StoredModel, write_model
 from keras_deepnmt.storage.loading import load_model
 from keras_deepnmt.storage.nematus.reading import read_nematus
 from keras_deepnmt.storage.nematus.writing import write_nematus
@@ -16,6 +19,12 @@ from support import REFERENCE, assert_same_arrays, needs_shared, word_model
 def exported(tmp_path):
     write_nematus(word_model(), tmp_path / "out")
     return tmp_path / "out/model.npz"
+
+
+def change_options(model, change, without=()):
+    path = model.with_suffix(".npz.json")
+    options = json.loads(path.read_text()) | change
+    path.write_text(json.dumps({name: options[name] for name in options if name not in without}))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +70,8 @@ def test_a_token_spelt_eos_is_escaped(tmp_path):
     [
         ({"factors": 2}, "source factors"),
         ({"output_depth": 2}, "output_depth"),
-        ({"use_dropout": True, "model_version": 0}, "model_version"),
+        ({"use_dropout": True, "model_version": 0, "dropout_hidden": 1}, "dropout_hidden"),
+        ({"model_version": "new"}, "model_version"),
         ({"dim": 16_000}, "shape"),
         ({"dim": "big"}, "state_size"),
         ({"n_words": 10**12}, "n_words"),
@@ -71,13 +81,78 @@ def test_a_token_spelt_eos_is_escaped(tmp_path):
     ],
 )
 def test_what_cannot_be_imported_is_refused_by_name(deepnmt, exported, tmp_path, change, named):
-    options = exported.with_suffix(".npz.json")
-    options.write_text(json.dumps(json.loads(options.read_text()) | change))
+    change_options(exported, change)
     result = deepnmt(
         "import_nematus", f"--input={exported}", f"--model_dir={tmp_path / 'new'}", status=1
     )
     assert named in result.err
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+class EarlyNematus(Equations):
+    """Decodes as Nematus did before version 0.1: each mask is the constant 1 − p."""
+
+    def __init__(self, weights, rates):
+        super().__init__(weights)
+        self.kept = {kind: 1 - rate for kind, rate in rates.items()}
+        source = self.w["source_embedding/table"]
+        target = self.w.get("target_embedding/table", source)
+        self.w |= {
+            "source_embedding/table": source * self.kept["source"],
+            "target_embedding/table": target * self.kept["target"],
+            "output/table": self.w.get("output/table", target) * self.kept["hidden"],
+        }
+        self.w["decoder/level_1/attention/energy"] *= self.kept["hidden"]
+
+    def term(self, path, x):
+        if path in ("decoder/level_2/attention/keys", "decoder/level_2/block_2/input"):
+            return super().term(path, x)
+        is_embedding = len(x) == self.w["source_embedding/table"].shape[1]
+        return super().term(path, x * self.kept["embedding" if is_embedding else "hidden"])
+
+
+@pytest.mark.parametrize("tying", ["none", "decoder", "source_target", "all"])
+def test_the_dropout_of_the_wmt16_models_is_made_up_for(tmp_path, tying):
+    stored = word_model(enc_depth=2, dec_depth=2, dec_high_cell="cgru", tie_embeddings=tying)
+    write_nematus(stored, tmp_path / "out")
+    model, original = tmp_path / "out/model.npz", stored.model.arrays()
+    rates = {"embedding": 0.2, "hidden": 0.3, "source": 0.1, "target": 0.15}
+    change_options(model, {"use_dropout": True, **{f"dropout_{k}": p for k, p in rates.items()}})
+    assert_same_arrays(read_nematus(model)[1], original, atol=0)
+
+    change_options(model, {}, without=["model_version"])
+    spec, weights = read_nematus(model)
+    untied, pair = dataclasses.replace(spec.config, tie_embeddings="none"), ([2, 4, 0], [3, 2, 0])
+    expected, _ = EarlyNematus(original, rates).score(untied, *pair)
+    np.testing.assert_allclose(Equations(weights).score(spec.config, *pair)[0], expected, atol=1e-5)
+
+
+def test_the_earlier_name_of_deep_context_is_read(tmp_path):
+    write_nematus(word_model(dec_depth=2, dec_high_cell="rgru"), tmp_path / "out")
+    change_options(tmp_path / "out/model.npz", {"deep_include_ctx": True}, ["dec_deep_context"])
+    assert read_nematus(tmp_path / "out/model.npz")[0].config.dec_high_cell == "rgru"
+
+
+def test_a_dictionary_of_tensorflow_nematus_keeps_its_ids_through_a_folder(exported, tmp_path):
+    words = tmp_path / "words.json"
+    words.write_text(json.dumps({"<EOS>": 0, "<GO>": 1, "<UNK>": 2, "a": 3, "b": 4, "rare": 5}))
+    write_model(tmp_path / "model", *read_nematus(exported, words, words))
+    stored = load_model(tmp_path / "model", "test")
+    assert stored.spec.source.encode("a rare <GO> b") == [3, 2, 2, 4]
+    assert (stored.spec.target.decode([3, 2]), stored.spec.target.forbidden()) == ("a <UNK>", [1])
+
+    write_nematus(stored, tmp_path / "again")  # Theano's ids, with the rows moved to match.
+    spec, weights = read_nematus(tmp_path / "again/model.npz")
+    table = stored.model.arrays()["source_embedding/table"]
+    found = weights["source_embedding/table"][spec.source.encode("a rare b")]
+    np.testing.assert_array_equal(found, table[[3, 2, 4]])
+
+
+def test_a_model_with_its_own_cell_is_not_exported(tmp_path):
+    stored = word_model()
+    spec = dataclasses.replace(stored.spec, cell={"class_name": "LSTMCell"})
+    with pytest.raises(InputError, match="cell"):
+        write_nematus(StoredModel(spec, stored.model), tmp_path / "out")
 
 
 def test_pickles_are_never_read_and_headers_are_not_trusted(exported):

@@ -1,5 +1,6 @@
 """Between the options in a Nematus `model.npz.json` and a `ModelConfig`."""
 
+import dataclasses
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
@@ -40,6 +41,8 @@ def model_config(options: dict[str, Any]) -> ModelConfig:
     for name in ("dim", "dim_word"):
         if name not in options:
             raise InputError(f"it lacks the option {name}.")
+    if "deep_include_ctx" in options:  # The earlier name.
+        options = {"dec_deep_context": options["deep_include_ctx"], **options}
     values = {ours: options[theirs] for ours, theirs in _their_names().items() if theirs in options}
     values.setdefault("layer_norm", False)
     if options.get("decoder_deep") == "gru_cond_reuse_att" or options.get("dec_depth", 1) == 1:
@@ -54,9 +57,10 @@ def model_config(options: dict[str, Any]) -> ModelConfig:
 
 def nematus_options(config: ModelConfig) -> dict[str, Any]:
     """Returns the Nematus options of an architecture."""
+    values = dataclasses.asdict(config)
     return {
         **{name: value for name, value in _FIXED.items() if value is not None},
-        **{theirs: getattr(config, ours) for ours, theirs in _their_names().items()},
+        **{theirs: values[ours] for ours, theirs in _their_names().items()},
         "decoder_deep": _CELLS[config.dec_high_cell],
         "dim_per_factor": [config.embedding_size],
         "tie_encoder_decoder_embeddings": config.shares_embeddings,

@@ -8,6 +8,7 @@ import numpy as np
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.storage.arrays import ArrayFile
+from keras_deepnmt.storage.nematus.dropout import fold_dropout, kept_shares
 from keras_deepnmt.storage.nematus.names import Piece, pieces
 from keras_deepnmt.storage.nematus.options import model_config
 from keras_deepnmt.storage.spec import ModelSpec, file_digest
@@ -31,6 +32,7 @@ def read_nematus(
         options = read_json(options_path, limit=2**22)
         try:
             _check(options)
+            kept = kept_shares(options)
             config = model_config(options | {"right_to_left": True} if right_to_left else options)
         except InputError as error:
             raise InputError(f"Cannot import {options_path}: {error}") from None
@@ -69,20 +71,20 @@ def read_nematus(
         raise InputError(
             f"{path} holds arrays that its options do not explain, such as {min(unused)}."
         )
+    fold_dropout(weights, kept, config)
     return spec, weights
 
 
 def _check(options: Any) -> None:
     if not isinstance(options, dict):
         raise InputError("it does not hold Nematus options.")
+    if "state_size" in options and "dim" not in options:
+        raise InputError(
+            "it is from TensorFlow Nematus, and only Theano Nematus's models are read."
+        )
     for name in ("n_words_src", "n_words"):
         if type(options.get(name)) is not int or not 2 <= options[name] <= MAX_SIZE:
             raise InputError(f"{name} is {options.get(name)!r:.20}, not a vocabulary size.")
-    version = options.get("model_version", 0)
-    if options.get("use_dropout") and not (isinstance(version, int | float) and version >= 0.1):
-        raise InputError(
-            "unscaled dropout (use_dropout with model_version below 0.1) is not supported."
-        )
 
 
 def _dictionary(folder: Path, options: dict[str, Any], index: int, flag: str) -> Path:

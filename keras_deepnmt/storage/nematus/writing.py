@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike, atomic_folder
 from keras_deepnmt.storage.arrays import write_arrays
 from keras_deepnmt.storage.folder import StoredModel
@@ -20,6 +21,8 @@ _RESERVED = {"eos", "UNK", "</s>", "<unk>"}
 def write_nematus(stored: StoredModel, output_dir: PathLike) -> None:
     """Writes `model.npz`, its options, and dictionaries for Nematus and for Marian."""
     spec, config = stored.spec, stored.spec.config
+    if spec.cell:
+        raise InputError("Nematus has no form for a model with a cell of its own.")
     source, target = spec.source, spec.target
     weights = stored.model.arrays()
     for name in weights:
@@ -60,10 +63,11 @@ def _order(vocabulary: Vocabulary) -> list[int]:
 
 def _words(vocabulary: Vocabulary) -> dict[str, int]:
     """Numbers the ordinary tokens. A reserved spelling gets backslashes before it."""
-    tokens = vocabulary.pieces(_order(vocabulary)[2:])
+    ids, unused = _order(vocabulary)[2:], set(vocabulary.unknown_ids())
+    tokens = vocabulary.pieces(ids)
     taken, words = _RESERVED | set(tokens), {}
-    for index, token in enumerate(tokens, 2):
-        if isinstance(vocabulary, DictionaryVocabulary) and vocabulary.tokens[index] is None:
+    for index, (ours, token) in enumerate(zip(ids, tokens, strict=True), 2):
+        if ours in unused:
             continue
         if token in _RESERVED:
             while token in taken:
