@@ -1,6 +1,8 @@
 import hashlib
 import json
 import shutil
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -8,8 +10,11 @@ import pytest
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_file
+from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.storage.folder import checkpoints, write_model
 from keras_deepnmt.storage.loading import load_model, load_models
+from keras_deepnmt.storage.spec import ModelSpec
+from keras_deepnmt.text.vocabulary import Vocabulary
 from support import assert_same_arrays, read_checkpoint, word_model
 
 
@@ -73,6 +78,30 @@ def test_a_folder_in_format_version_1_opens(tmp_path):
     assert stored.record["step"] == 7
 
 
+def test_what_format_version_2_added_is_stored_and_is_off_in_version_1(tmp_path):
+    joint, cell = Vocabulary.learn(["oui\xa0?"], 300), {"class_name": "LSTMCell"}
+    ModelSpec(ModelConfig(), joint, joint, max_length_ratio=7, cell=cell).write(tmp_path)
+    spec = ModelSpec.read(tmp_path)
+    assert (spec.max_length_ratio, spec.cell) == (7, cell)
+    assert (spec.source.clean("a\xa0b"), spec.target.clean("a\xa0b")) == ("a b", "a\xa0b")
+
+    content = json.loads((tmp_path / "config.json").read_text())
+    old = {"format_version": 1, "model": {}, "vocabularies": content["vocabularies"]}
+    (tmp_path / "config.json").write_text(json.dumps(old))
+    spec = ModelSpec.read(tmp_path)
+    assert (spec.max_length_ratio, spec.cell, spec.target.clean("a\xa0b")) == (3, None, "a b")
+
+
+def test_a_spec_is_read_without_tensorflow(tmp_path):
+    word_model().spec.write(tmp_path)
+    program = (
+        "import pathlib, sys; from keras_deepnmt.storage.spec import ModelSpec;"
+        "ModelSpec.read(pathlib.Path(sys.argv[1]));"
+        "assert not {'tensorflow', 'keras'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+
+
 def test_a_folder_stands_for_its_best_weights_or_else_its_newest_sound_average(copy, caplog):
     newest, older, _ = checkpoints(copy)
     best = max(reversed(read_checkpoint(newest)[1]["validations"]), key=lambda v: v["bleu"])
@@ -114,6 +143,7 @@ def flip_a_bit(content):
             lambda c: c.replace(b'"layer_norm": true', b'"layer_norm": false'),
             "no use",
         ),
+        ("config.json", lambda c: c.replace(b'_ratio": ', b'_ratio": -'), "max_length_ratio"),
         ("config.json", lambda c: c.replace(b'"model"', b'"other"'), "lacks 'model'"),
     ],
 )
