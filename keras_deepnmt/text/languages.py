@@ -1,4 +1,4 @@
-"""Which of a file's labels, such as `EN-GB`, `deu` or `Deutsch`, stands for a language."""
+"""Which label, such as `EN-GB`, `deu` or `Deutsch`, stands for a language; and its script."""
 
 import functools
 import re
@@ -8,7 +8,7 @@ from babel import Locale, localedata
 from babel.core import get_global
 
 # The common form of a BCP 47 tag: a language, and perhaps a script, a region and variants.
-TAG = re.compile(r"[a-z]{2,3}([-_][a-z]{4})?([-_]([a-z]{2}|\d{3})([-_]\w{1,8})*)?", re.I | re.A)
+_TAG = re.compile(r"[a-z]{2,3}([-_][a-z]{4})?([-_]([a-z]{2}|\d{3})([-_]\w{1,8})*)?", re.I | re.A)
 _REMARK = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 
 
@@ -25,6 +25,13 @@ def language_of(label: str) -> str | None:
     """Returns the tag that `label` is, or of which it is the English name, if there is one."""
     subtags = _subtags(label, ())
     return "-".join(subtags) if subtags and subtags[0] in Locale("en").languages else None
+
+
+def script_of(language: str) -> str | None:
+    """Returns the ISO 15924 code of the script that a tag names or, by Unicode's CLDR, implies."""
+    first, *rest = _subtags(language, ()) or [""]
+    usual = get_global("likely_subtags").get(first, "").split("_")[1:2]
+    return next((code.title() for code in [*rest[:1], *usual] if len(code) == 4), None)
 
 
 def _best(fits: list[int], rivals: list[int]) -> list[int]:
@@ -51,7 +58,7 @@ def _subtags(label: str, readers: tuple[str, ...]) -> list[str]:
     code = remark[1] if remark else ""
     # In `English (UK)` the remark is a region, and not Ukrainian.
     for tag in (code if code.startswith(named or "") else "", named or "", bare):
-        if TAG.fullmatch(tag):
+        if _TAG.fullmatch(tag):
             first, *rest = re.split("[-_]", tag)
             return [*get_global("language_aliases").get(first, first).lower().split("_"), *rest]
     return []
@@ -65,5 +72,5 @@ def _names(readers: tuple[str, ...]) -> dict[str, str]:
         name.casefold(): code.lower()
         for reader in filter(localedata.exists, codes)
         for code, name in Locale(reader).languages.items()
-        if not TAG.fullmatch(name)  # `Ga` is a language, but `ga` is the code of Irish.
+        if not _TAG.fullmatch(name)  # `Ga` is a language, but `ga` is the code of Irish.
     }
