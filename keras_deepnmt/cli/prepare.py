@@ -26,7 +26,8 @@ def run(values: Mapping[str, Any]) -> None:
     if dropped:
         print(f"\nThe dropped pairs are in {folder / REJECTED}.")
 
-    command = ["deepnmt", "train", "--preset=shallow,multi30k", f"--model_dir={folder / 'model'}"]
+    model = f"models/{config.source_lang}-{config.target_lang}"
+    command = ["deepnmt", "train", "--preset=shallow,multi30k", f"--model_dir={model}"]
     for part in filter(kept.__contains__, ("train", "valid")):
         for side, language in zip(("source", "target"), config.languages, strict=True):
             command.append(f"--{part}_{side}={folder / part}.{language}")
