@@ -10,7 +10,9 @@ from keras_deepnmt.config.options import REQUIRED, option, pick
 
 @flag_group
 class Flags(ModelFlags):
-    output_dir: str = option(REQUIRED, "A new folder for model.npz, its options and dictionaries.")
+    output_dir: str = option(
+        REQUIRED, "A new folder for model.npz, its options and dictionaries.", path=True
+    )
 
 
 OPTIONS = (Flags,)

@@ -10,10 +10,16 @@ from keras_deepnmt.config.options import REQUIRED, Options, option, pick
 
 @flag_group
 class Flags(Options):
-    input: str = option(REQUIRED, "The model.npz, with its options beside it in model.npz.json.")
-    model_dir: str = option(REQUIRED, "The new model folder.")
-    source_vocab: str | None = option(None, "The source dictionary, if not where the options say.")
-    target_vocab: str | None = option(None, "The target dictionary, if not where the options say.")
+    input: str = option(
+        REQUIRED, "The model.npz, with its options beside it in model.npz.json.", path=True
+    )
+    model_dir: str = option(REQUIRED, "The new model folder.", path=True)
+    source_vocab: str | None = option(
+        None, "The source dictionary, if not where the options say.", path=True
+    )
+    target_vocab: str | None = option(
+        None, "The target dictionary, if not where the options say.", path=True
+    )
     right_to_left: bool = option(False, "The model was trained on reversed targets.")
 
 

@@ -32,6 +32,8 @@ def average(paths: Sequence[PathLike], model_dir: PathLike) -> None:
         theirs = other.spec
         if changed := differences(ours.config, dataclasses.asdict(theirs.config)):
             raise InputError(f"{path} has another architecture than {paths[0]}: {changed}.")
+        if ours.cell != theirs.cell:
+            raise InputError(f"{path} has another cell than {paths[0]}.")
         if (ours.source.digest, ours.target.digest) != (theirs.source.digest, theirs.target.digest):
             raise InputError(f"{path} has another vocabulary than {paths[0]}.")
         for name, array in other.model.arrays().items():
