@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 @flag_group
 class Flags(Options):
     corpus: str = option(REQUIRED, "Which corpus.", choices=tuple(CORPORA))
-    output_dir: str | None = option(None, "Where its files go; by default data/CORPUS.")
+    output_dir: str | None = option(None, "Where its files go; by default data/CORPUS.", path=True)
     base_url: str | None = option(None, "A mirror of the folder that holds the gzip files.")
 
 

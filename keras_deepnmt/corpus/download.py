@@ -2,16 +2,13 @@
 
 import dataclasses
 import gzip
-import hashlib
-import http.client
+import tempfile
 import urllib.request
 from pathlib import Path
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike, atomic_file
 from keras_deepnmt.base.progress import progress_bar
-
-_MOST_BYTES = 2**26
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,11 +74,18 @@ def download(corpus: Corpus, output_dir: PathLike, url: str | None = None) -> li
 
 
 def _fetch(url: str, digest: str) -> bytes:
-    try:
-        with urllib.request.urlopen(url, timeout=60) as response:
-            content = response.read(_MOST_BYTES)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise InputError(f"Cannot download {url}: {getattr(error, 'reason', error)}.") from None
-    if hashlib.sha256(content).hexdigest() != digest:
-        raise InputError(f"{url} does not have the expected checksum; nothing was written.")
-    return content
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    copy = _copy if url.startswith("file:") else None
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            file = pooch.retrieve(url, digest, url.rpartition("/")[2], folder, downloader=copy)
+        except (OSError, ValueError) as error:  # ValueError is for a wrong checksum or scheme.
+            raise InputError(f"Cannot download {url}, so nothing was written: {error}") from None
+        return Path(file).read_bytes()
+
+
+def _copy(url: str, destination: str, _: object) -> None:
+    """A downloader for a mirror on disk, for which pooch has none."""
+    urllib.request.urlretrieve(url, destination)

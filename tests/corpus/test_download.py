@@ -39,9 +39,7 @@ def test_files_are_unpacked_and_a_users_changes_are_kept(deepnmt, mirror, tmp_pa
     assert "valid.de exists" in deepnmt(*command, status=1).err
 
 
-@pytest.mark.parametrize(
-    ("content", "named"), [(b"changed", "checksum"), (None, "Cannot download")]
-)
+@pytest.mark.parametrize(("content", "named"), [(b"changed", "SHA256"), (None, "Cannot download")])
 def test_one_bad_file_means_that_none_is_written(deepnmt, mirror, tmp_path, content, named):
     (mirror / "val.de.gz").unlink()
     if content:
@@ -52,3 +50,12 @@ def test_one_bad_file_means_that_none_is_written(deepnmt, mirror, tmp_path, cont
     assert named in error
     assert "val.de.gz" in error
     assert not (tmp_path / "out").exists()
+
+
+def test_a_mirror_may_be_a_folder(deepnmt, mirror, tmp_path):
+    folder = mirror.rename(tmp_path / "not served")
+    output = tmp_path / "out"
+    deepnmt(
+        "download", "--corpus=multi30k", f"--output_dir={output}", f"--base_url={folder.as_uri()}"
+    )
+    assert (output / "train.en").read_text() == "text of train.en\n"
