@@ -24,10 +24,10 @@ DEEPNMT = [sys.executable, "-m", "keras_deepnmt"]
 SMALL_MODEL = ["--embedding_size=32", "--state_size=48"]
 
 
-def parser(spec: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None) -> argparse.ArgumentParser:
     """Returns a parser that shows a script's docstring."""
     formatter = argparse.RawDescriptionHelpFormatter
-    return argparse.ArgumentParser(spec=spec, formatter_class=formatter)
+    return argparse.ArgumentParser(description=description, formatter_class=formatter)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Deep recurrent neural machine translation for TensorFlow and Keras 3."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -9,6 +10,8 @@ if TYPE_CHECKING:
     from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig
     from keras_deepnmt.inference.runtime import Hypothesis
     from keras_deepnmt.inference.translator import Translator
+    from keras_deepnmt.model.model import TranslationModel
+    from keras_deepnmt.text.vocabulary import Vocabulary
     from keras_deepnmt.training.api import train
 
 __version__ = "0.1.0"
@@ -18,7 +21,9 @@ __all__ = [
     "ModelConfig",
     "SearchConfig",
     "TrainingConfig",
+    "TranslationModel",
     "Translator",
+    "Vocabulary",
     "layers",
     "train",
 ]
@@ -30,7 +35,9 @@ _HOMES = {
     "ModelConfig": "config",
     "SearchConfig": "config",
     "TrainingConfig": "config",
+    "TranslationModel": "model.model",
     "Translator": "inference.translator",
+    "Vocabulary": "text.vocabulary",
     "train": "training.api",
 }
 
@@ -45,3 +52,9 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+# `keras.saving.load_model` opens only classes that have been imported. With Keras in memory
+# already, importing ours takes little time.
+if backend := getattr(sys.modules.get("keras"), "backend", None):
+    __getattr__("TranslationModel" if backend.backend() == "tensorflow" else "layers")

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.corpus.batch import Batch
-from keras_deepnmt.model.model import TranslationModel
+from keras_deepnmt.model.network import Network
 from keras_deepnmt.storage.folder import StoredModel
 from keras_deepnmt.storage.spec import ModelSpec
 from keras_deepnmt.text.dictionary import DictionaryVocabulary
@@ -37,8 +37,8 @@ def randomise(model, seed=0):
     return model
 
 
-def random_model(config, source_size=11, target_size=11, seed=0):
-    return randomise(TranslationModel(config, source_size, target_size), seed)
+def random_model(config, source_size=11, target_size=11, seed=0, cell=None):
+    return randomise(Network(config, source_size, target_size, cell), seed)
 
 
 def word_model(words=("a", "b", "c"), seed=0, **options):

@@ -154,6 +154,11 @@ class TrainingConfig(Options):
     jit_compile: bool = option(
         False, "Compile the step with XLA, once per bucket of lengths.", topic="Speed"
     )
+    fused: bool = option(
+        True,
+        "Use the hand-written gradients of our own cells. Turn this off to train with changes to"
+        " their source.",
+    )
     precision: str = option(
         "float32", "Number type of the matrix products.", choices=("float32", "bfloat16")
     )

@@ -7,10 +7,9 @@ import tensorflow as tf
 
 from keras_deepnmt.base.limits import MAX_LINE_BYTES, MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.layers.run import Run
 from keras_deepnmt.model import randomness
 from keras_deepnmt.model.embedding import NO_TOKEN
-from keras_deepnmt.model.model import Encoded
+from keras_deepnmt.model.network import Encoded
 from keras_deepnmt.search.beam import choose_best
 from keras_deepnmt.search.loop import Rules, Task, search
 from keras_deepnmt.search.ranking import Ranked, rank
@@ -96,8 +95,8 @@ class Ensemble:
             keys: [batch], if given, hypotheses are sampled with each line's key as their seed.
         """
         source = self.source_tokens(text)
-        runs, encoded = self._encode(source)
-        steps = [model.stepper(run) for model, run in zip(self.models, runs, strict=True)]
+        encoded = self._encode(source)
+        steps = [model.stepper() for model in self.models]
         task = self._task(source, slots, settings, prefix, keys)
         states = [each.states for each in encoded]
         memories = [each.memories for each in encoded]
@@ -133,7 +132,7 @@ class Ensemble:
 
         `owners`, [rows], says which source each belongs to, so that a source is encoded once.
         """
-        runs, encoded = self._encode(source)
+        encoded = self._encode(source)
         if owners is not None:
             encoded = tf.nest.map_structure(lambda x: tf.gather(x, owners), encoded)
         time = tf.shape(ids)[1]
@@ -144,11 +143,11 @@ class Ensemble:
 
         real = tf.range(tf.shape(ids)[1]) < lengths[:, None]
         places = tf.where(real)
-        forced = [m.force(e, ids, r) for m, e, r in zip(self.models, encoded, runs, strict=True)]
+        forced = [m.force(e, ids) for m, e in zip(self.models, encoded, strict=True)]
         logits = _mix(
             [
-                model.logits(tf.gather_nd(each.hidden, places[:, ::-1]), run)
-                for model, each, run in zip(self.models, forced, runs, strict=True)
+                model.logits(tf.gather_nd(each.hidden, places[:, ::-1]))
+                for model, each in zip(self.models, forced, strict=True)
             ]
         )
         chosen = tf.gather(logits, tf.gather_nd(ids, places), batch_dims=1)
@@ -161,10 +160,8 @@ class Ensemble:
             self._flip(log_probs, words)[:, :time], self._flip(attention, words)[:, :time]
         )
 
-    def _encode(self, source: Tokens) -> tuple[list[Run], list[Encoded]]:
-        runs = [Run.reading(model) for model in self.models]
-        members = zip(self.models, runs, strict=True)
-        return runs, [model.encode(source.ids, source.lengths, run) for model, run in members]
+    def _encode(self, source: Tokens) -> list[Encoded]:
+        return [model.encode(source.ids, source.lengths) for model in self.models]
 
     def _task(
         self,

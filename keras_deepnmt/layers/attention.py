@@ -1,15 +1,12 @@
 """Additive attention over the source annotations."""
 
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
-import tensorflow as tf
+from keras import ops
 
 from keras_deepnmt.layers import initializers
-from keras_deepnmt.layers.operation import Operation, Tensors, column_sum
-from keras_deepnmt.layers.part import Part
+from keras_deepnmt.layers.dropout import DropoutSite
 from keras_deepnmt.layers.projection import Projection
-from keras_deepnmt.layers.run import Run
 
 _EXCLUDED = -1e30  # Finite, so that a row with no real position gives no NaN.
 
@@ -17,88 +14,72 @@ _EXCLUDED = -1e30  # Finite, so that a row with no real position gives no NaN.
 class Memory(NamedTuple):
     """What attention needs of a source sentence, computed once for all target steps."""
 
-    keys: tf.Tensor  # [batch, source, width]
-    annotations: tf.Tensor  # [batch, source, width]
-    penalty: tf.Tensor  # [batch, 1, source]: zero at real positions
+    keys: Any  # [batch, source, width]: N(C_i K + k)
+    annotations: Any  # [batch, source, width]: C_i
+    penalty: Any  # [batch, 1, source]: zero at real positions; None if all are
+    products: Any = None  # [batch, source, 3 * units]: C_i W, for the block that reads the context
 
 
-class Attention(Part):
-    """e_i = tanh(N(C_i K + k) + N(q Q)) v;  α = softmax(e);  c = Σ_i α_i C_i.
+class Attention(DropoutSite):
+    """e_i = tanh(N(C_i K + k) + N(q Q)) v;  α = softmax(e).
 
     The original adds a scalar to every e_i, which the softmax cancels. It is kept as the weight
     `inert_bias`, so that parameter counts and stored models match the original's.
     """
 
-    def __init__(self, width: int, layer_norm: bool, **kwargs: Any) -> None:
+    def __init__(
+        self, width: int, layer_norm: bool, initializer: Any = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.width = width
+        self.input_size = width
         self.layer_norm = layer_norm
+        self.initializer = initializer
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        width = self.width
-        self.keys = self.add(Projection([width], True, self.layer_norm, name="keys"), width)
-        self.query = self.add(
-            Projection([width], False, self.layer_norm, name="query"), input_shape[-1]
-        )
+        width, norm, kernel = self.input_size, self.layer_norm, self.initializer
+        self.keys = self.add(Projection([width], True, norm, kernel, name="keys"), width)
+        query = Projection([width], False, norm, kernel, name="query")
+        self.query = self.add(query, input_shape[-1])
         self.energy = self.add_weight(
-            name="energy", shape=(width, 1), initializer=initializers.matrix(1)
+            name="energy", shape=(width, 1), initializer=kernel or initializers.matrix(1)
         )
         self.inert_bias = self.add_weight(
             name="inert_bias", shape=(1,), initializer="zeros", trainable=False
         )
 
-    def remember(self, annotations: tf.Tensor, mask: tf.Tensor, run: Run) -> Memory:
-        """Prepares annotations, [source, batch, width], with their mask, [source, batch]."""
-        (keys,) = self.keys.apply(annotations, run)
-        return Memory(
-            keys=tf.transpose(keys, [1, 0, 2]),
-            annotations=tf.transpose(annotations, [1, 0, 2]),
-            penalty=tf.where(tf.transpose(mask), 0.0, _EXCLUDED)[:, None],
-        )
-
-    def apply(self, state: tf.Tensor, memory: Memory, run: Run) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the context, [rows, width], and the weights α, [rows, source].
-
-        `state` may hold several consecutive rows per sentence (a beam); they share its memory.
-        """
-        (query,) = self.query.apply(state, run)
-        context, weights = run.do(Attend(), query, *memory, run[self.energy], run.mask(self))
-        return context, weights
-
-
-def _annotations_gradient(weights: tf.Tensor, d_context: tf.Tensor) -> tf.Tensor:
-    return tf.matmul(tf.transpose(weights, [1, 2, 0]), tf.transpose(d_context, [1, 0, 2]))
-
-
-class Attend(Operation):
-    """(N(qQ), keys, annotations, penalty, v, mask) → (c, α). `backward` takes no beam."""
-
-    deferred = MappingProxyType({2: _annotations_gradient})
-
-    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        query, keys, annotations, penalty, energy, mask = inputs
-        width = query.shape[1]
-        batch, source, _ = tf.unstack(tf.shape(annotations))
-        hidden = tf.tanh(tf.expand_dims(keys, 1) + tf.reshape(query, [batch, -1, 1, width]))
-        hidden = tf.reshape(hidden, [batch, -1, width])
-        # Masking v for each sentence equals masking tanh(…), and is far less work.
-        vector = tf.reshape(energy, [1, width, 1])
+    def remember(self, annotations: Any, mask: Any, training: bool = False) -> Memory:
+        """Prepares annotations, [source, batch, width], and their mask, [source, batch] or None."""
+        (keys,) = self.keys(annotations, training=training)
+        penalty = None
         if mask is not None:
-            vector *= tf.expand_dims(mask, 2)
-        energies = tf.reshape(tf.matmul(hidden, vector), [batch, -1, source])
-        weights = tf.nn.softmax(energies + tf.cast(penalty, energies.dtype))
-        context = tf.reshape(tf.matmul(weights, annotations), [-1, width])
-        weights = tf.reshape(weights, [-1, source])
-        return [context, weights], [hidden, weights, vector, annotations, mask]
+            real = ops.expand_dims(ops.transpose(mask), 1)
+            penalty = ops.cast(ops.where(real, 0.0, _EXCLUDED), keys.dtype)
+        return Memory(batch_major(keys), batch_major(annotations), penalty)
 
-    def backward(self, saved: Tensors, *d_outputs: Any) -> Tensors:
-        (hidden, weights, vector, annotations, mask), (d_context, d_given) = saved, d_outputs
-        d_weights = tf.squeeze(tf.matmul(annotations, tf.expand_dims(d_context, 2)), 2)
-        if d_given is not None:
-            d_weights += d_given
-        d_energies = weights * (d_weights - tf.reduce_sum(weights * d_weights, 1, keepdims=True))
-        d_hidden = tf.expand_dims(d_energies, 2) * tf.reshape(vector, [-1, 1, hidden.shape[2]])
-        d_keys = tf.raw_ops.TanhGrad(y=hidden, dy=d_hidden)
-        d_vector = tf.squeeze(tf.matmul(tf.expand_dims(d_energies, 1), hidden), 1)
-        d_energy = tf.expand_dims(column_sum(d_vector if mask is None else d_vector * mask), 1)
-        return [tf.reduce_sum(d_keys, 1), d_keys, (weights, d_context), None, d_energy, None]
+    def call(self, state: Any, memory: Memory, training: bool = False) -> Any:
+        """Maps q, [rows, units], to α, [rows, source].
+
+        A sentence may have several consecutive rows (a beam), which share its memory.
+        """
+        rows, batch, width = ops.shape(state)[0], ops.shape(memory.keys)[0], self.input_size
+        (query,) = self.query(state)
+        hidden = ops.expand_dims(memory.keys, 1) + ops.reshape(query, (batch, -1, 1, width))
+        hidden = ops.reshape(ops.tanh(hidden), (batch, -1, width))
+        # Masking v for each sentence equals masking tanh(…), and is far less work.
+        vector = ops.expand_dims(self.drop(ops.reshape(self.energy, (1, width)), training), 2)
+        energies = ops.reshape(ops.matmul(hidden, vector), (batch, rows // batch, -1))
+        if memory.penalty is not None:
+            energies = energies + memory.penalty
+        return ops.reshape(ops.softmax(energies), (rows, -1))
+
+
+def mix(weights: Any, values: Any) -> Any:
+    """Σ_i α_i v_i: maps [rows, source] and [batch, source, width] to [rows, width]."""
+    rows, batch = ops.shape(weights)[0], ops.shape(values)[0]
+    mixed = ops.matmul(ops.reshape(weights, (batch, rows // batch, -1)), values)
+    return ops.reshape(mixed, (-1, values.shape[-1]))
+
+
+def batch_major(x: Any) -> Any:
+    """Maps [time, batch, width] to [batch, time, width], or back."""
+    return ops.transpose(x, (1, 0, 2))

@@ -1,105 +1,59 @@
 """Deep-transition GRU cells: chains of blocks within one time step."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from keras_deepnmt.layers.attention import Attention, Memory
-from keras_deepnmt.layers.block import GRUBlock, Kind
-from keras_deepnmt.layers.part import Part
-from keras_deepnmt.layers.run import Run
+from keras_deepnmt.layers import initializers
+from keras_deepnmt.layers.attention import Attention, Memory, batch_major, mix
+from keras_deepnmt.layers.block import Terms
+from keras_deepnmt.layers.chain import BlockChain
 
 serializable = keras.saving.register_keras_serializable(package="keras_deepnmt")
 
 
-class Cell(Part):
-    """A chain of GRU blocks, split into the work that depends on the state and the rest.
-
-    A time loop calls `project` and `remember` once for a whole sentence, then `step` per position.
-    """
-
-    minimum_depth = 1
-
-    def __init__(self, units: int, depth: int, layer_norm: bool, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        if units < 1:
-            raise ValueError(f"`units` must be positive, not {units}.")
-        if depth < self.minimum_depth:
-            raise ValueError(f"`depth` must be at least {self.minimum_depth}, not {depth}.")
-        self.units = units
-        self.depth = depth
-        self.layer_norm = layer_norm
-        self.state_size: int | list[int] = units
-        self.output_size = units
-        self.blocks: list[GRUBlock] = []
-
-    def _add_block(self, kind: Kind, input_size: int) -> None:
-        block = GRUBlock(kind, self.units, self.layer_norm, name=f"block_{len(self.blocks) + 1}")
-        self.blocks.append(self.add(block, input_size))
-
-    def project(self, inputs: tf.Tensor, context: tf.Tensor | None, run: Run) -> list[tf.Tensor]:
-        """Computes the input terms, for one position or for [time, batch, input] at once."""
-        return self.blocks[0].input_term.apply(inputs, run)
-
-    def remember(self, annotations: tf.Tensor, mask: tf.Tensor, run: Run) -> Sequence[tf.Tensor]:
-        """Returns what the cell needs of the source: nothing, unless it attends."""
-        return ()
-
-    def step(
-        self, projected: Sequence[tf.Tensor], state: tf.Tensor, memory: Any, run: Run
-    ) -> list[tf.Tensor]:
-        """Returns the next state, followed by the context and the weights if the cell attends.
-
-        All computing must go through `run.do`, or the time loop cannot differentiate it.
-        """
-        raise NotImplementedError
-
-    def get_config(self) -> dict[str, Any]:
-        own = {"units": self.units, "depth": self.depth, "layer_norm": self.layer_norm}
-        return {**super().get_config(), **own}
-
-
 @serializable
-class TransitionGRUCell(Cell):
+class TransitionGRUCell(BlockChain):
     """A deep-transition GRU: a block that reads the input, then `depth - 1` that do not.
 
     Args:
         units: width of the state, which is also the output.
         depth: GRU blocks per time step; 1 is an ordinary GRU.
         layer_norm: whether every product is layer-normalised.
+        dropout: the share of the input's features that is dropped, the same at every position.
+        recurrent_dropout: the same for the state, with a mask for each block.
+        kernel_initializer: draws the matrices of inputs. By default a square matrix is orthogonal,
+            and any other is normal with Glorot's variance.
+        recurrent_initializer: draws the matrices of the state; by default orthogonal for each gate.
+        bias_initializer: draws the biases; by default zero, or close to it.
+        carry_bias: is added to the update gate's initial bias in each block that has no input, so
+            that a new cell passes its state on. 0 is the paper's start.
+        seed: seeds dropout.
 
     >>> layer = keras.layers.RNN(TransitionGRUCell(8, depth=4), return_sequences=True)
-    >>> layer(tf.ones([2, 5, 3])).shape
-    TensorShape([2, 5, 8])
+    >>> tuple(layer(ops.ones([2, 5, 3])).shape)
+    (2, 5, 8)
     """
 
     def __init__(self, units: int, depth: int = 1, layer_norm: bool = True, **kwargs: Any) -> None:
         super().__init__(units, depth, layer_norm, **kwargs)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        self._add_block("input", input_shape[-1])
+        super().build(input_shape)
         for _ in range(self.depth - 1):
-            self._add_block("transition", self.units)
+            self.add_block("transition", self.units)
 
-    def step(
-        self, projected: Sequence[tf.Tensor], state: tf.Tensor, memory: Any, run: Run
-    ) -> list[tf.Tensor]:
-        state = self.blocks[0].apply(state, run, projected)
+    def call(self, inputs: Any, states: Any, training: bool = False) -> tuple[Any, list[Any]]:
+        """Maps [batch, input] and the state, [batch, units], to the output and the next state."""
+        state, states = self.read(inputs, states, training)
         for block in self.blocks[1:]:
-            state = block.apply(state, run)
-        return [state]
-
-    def call(self, inputs: tf.Tensor, states: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        run = Run.reading(self)
-        (previous,) = tf.nest.flatten(states)
-        (state,) = self.step(self.project(inputs, None, run), previous, (), run)
-        return state, [state]
+            state = states[0] = block(state)
+        return state, states
 
 
 @serializable
-class ConditionalGRUCell(Cell):
+class ConditionalGRUCell(BlockChain):
     """A conditional GRU: a block, attention, a block that reads the context, then `depth - 2` more.
 
     `keras.layers.RNN` takes no constants, so the source travels as state. Pass
@@ -111,11 +65,12 @@ class ConditionalGRUCell(Cell):
         depth: GRU blocks per time step, counting the two around attention.
         layer_norm: whether every product is layer-normalised.
         context_size: width of the annotations; by default `2 * units`.
+        **kwargs: the further arguments of `TransitionGRUCell`.
 
     >>> layer = keras.layers.RNN(ConditionalGRUCell(8, depth=3))
-    >>> source = [tf.ones([2, 7, 16]), tf.ones([2, 7])]
-    >>> layer(tf.ones([2, 5, 3]), initial_state=[tf.zeros([2, 8]), *source]).shape
-    TensorShape([2, 8])
+    >>> states = [ops.zeros([2, 8]), ops.ones([2, 7, 16]), ops.ones([2, 7])]
+    >>> tuple(layer(ops.ones([2, 5, 3]), initial_state=states).shape)
+    (2, 8)
     """
 
     minimum_depth = 2
@@ -135,64 +90,79 @@ class ConditionalGRUCell(Cell):
         self.state_size = [units, self.context_size, 1]
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        self._add_block("input", input_shape[-1])
-        attention = Attention(self.context_size, self.layer_norm, name="attention")
+        super().build(input_shape)
+        kernel = initializers.fresh(self.kernel_initializer)
+        attention = Attention(self.context_size, self.layer_norm, kernel, name="attention")
         self.attention = self.add(attention, self.units)
-        self._add_block("context", self.context_size)
+        self.add_block("context", self.context_size)
         for _ in range(self.depth - 2):
-            self._add_block("conditional_transition", self.units)
+            self.add_block("conditional_transition", self.units)
 
-    def remember(self, annotations: tf.Tensor, mask: tf.Tensor, run: Run) -> Memory:
-        return self.attention.remember(annotations, mask, run)
+    def call(
+        self, inputs: Any, states: Any, memory: Memory | None = None, training: bool = False
+    ) -> tuple[Any, ...]:
+        """Maps [batch, input] and the states to the output, [batch, units], and the next states.
 
-    def step(
-        self, projected: Sequence[tf.Tensor], state: tf.Tensor, memory: Any, run: Run
-    ) -> list[tf.Tensor]:
-        first, second, *rest = self.blocks
-        state = first.apply(state, run, projected)
-        context, weights = self.attention.apply(state, memory, run)
-        state = second.apply(state, run, second.input_term.apply(context, run))
+        With a `memory` from `remember`, the source does not travel in `states`, and the context,
+        [batch, context_size], and the attention weights, [batch, source], are returned as well.
+        """
+        source = states[len(self.carried_sizes) :]
+        seen = memory or self.attention.remember(*time_major_source(source), training)
+        _, second, *rest = self.blocks
+
+        state, states = self.read(inputs, states, training)
+        weights = self.attention(state, seen)
+        context = mix(weights, seen.annotations)
+        if seen.products is None:
+            state = second(state, context)
+        else:  # cW = Σ_i α_i (C_i W)
+            state = second(state, Terms(*second.input_term.finish(mix(weights, seen.products))))
         for block in rest:
-            state = block.apply(state, run)
-        return [state, context, weights]
+            state = block(state)
 
-    def call(self, inputs: tf.Tensor, states: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        run = Run.reading(self)
-        previous, *source = states
-        memory = self.remember(*source_from_states(source), run)
-        state, _, _ = self.step(self.project(inputs, None, run), previous, memory, run)
-        return state, [state, *source]
+        states = [state, *states[1:], *source]
+        return (state, states, context, weights) if memory else (state, states)
+
+    def remember(self, annotations: Any, mask: Any, training: bool = False) -> Memory:
+        """Does once what depends on the source alone: [source, batch, width], [source, batch]."""
+        products = self.blocks[1].input_term.product(annotations, training)
+        products = ops.reshape(products, (*ops.shape(annotations)[:2], 3 * self.units))
+        memory = self.attention.remember(annotations, mask, training)
+        return memory._replace(products=batch_major(products))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "context_size": self.context_size}
 
 
-class ReusedContextGRUCell(Cell):
+class ReusedContextGRUCell(BlockChain):
     """The crGRU: the two blocks of a conditional GRU, fed the context that level 1 found."""
 
     def __init__(self, units: int, layer_norm: bool, **kwargs: Any) -> None:
         super().__init__(units, 2, layer_norm, **kwargs)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        self._add_block("input", input_shape[-1])
-        self._add_block("context", 2 * self.units)
+        super().build(input_shape)
+        self.add_block("context", 2 * self.units)
 
-    def project(self, inputs: tf.Tensor, context: tf.Tensor | None, run: Run) -> list[tf.Tensor]:
-        return super().project(inputs, context, run) + self.blocks[1].input_term.apply(context, run)
+    def call(self, inputs: Any, states: Any, training: bool = False) -> tuple[Any, list[Any]]:
+        """`inputs` are the level's input, [batch, input], and the context, [batch, 2 * units]."""
+        below, context = inputs
+        state, states = self.read(below, states, training)
+        state = self.blocks[1](state, context)
+        return state, [state, *states[1:]]
 
-    def step(
-        self, projected: Sequence[tf.Tensor], state: tf.Tensor, memory: Any, run: Run
-    ) -> list[tf.Tensor]:
-        first, second = self.blocks
-        return [second.apply(first.apply(state, run, projected[:2]), run, projected[2:])]
+    def project(self, inputs: Any, training: bool = False) -> Any:
+        below, context = inputs
+        from_context = Terms(*self.blocks[1].input_term(context, training=training))
+        return super().project(below, training), from_context
 
 
-def source_from_states(states: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-    """Turns the annotations and mask among a Keras RNN's states into their time-major form."""
+def time_major_source(states: Any) -> tuple[Any, Any]:
+    """Maps the annotations and mask among an RNN's states to [source, batch, ...]."""
     if len(states) != 2 or len(states[0].shape) != 3:
         raise ValueError(
             "A cell that attends needs `initial_state` to end with the annotations,"
             " [batch, source, context_size], and their mask, [batch, source]."
         )
     annotations, mask = states
-    return tf.transpose(annotations, [1, 0, 2]), tf.transpose(tf.cast(mask, tf.bool))
+    return batch_major(annotations), ops.transpose(ops.cast(mask, "bool"))

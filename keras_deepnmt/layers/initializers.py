@@ -11,9 +11,11 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 
 Initializer = Callable[..., np.ndarray]
+_CARRY_BIAS = 2.5
 
 
 class _Source(NamedTuple):
@@ -54,6 +56,23 @@ def input_bias(shape: tuple[int], dtype: Any = None) -> np.ndarray:
     if generator is None:
         return np.zeros(shape, np.float32)
     return 1e-3 * generator.standard_normal(shape, np.float32)
+
+
+def carry_bias() -> float:
+    """Returns where the update gate's bias starts in a block that has no input.
+
+    From the original's zero the gate is half open, and a transition of depth 8 passes on 1/256 of
+    its state. Recurrent Highway Networks (Zilly et al., 2017) start toward carrying, as this does.
+    """
+    generator, scheme = _SOURCE.get() or _Source(np.random.default_rng())
+    return _CARRY_BIAS if generator and scheme != "original" else 0.0
+
+
+def fresh(initializer: Any) -> Any:
+    """Returns a Keras initialiser that draws anew. An unseeded instance repeats its first draw."""
+    if not isinstance(initializer, keras.Initializer):
+        return initializer
+    return lambda shape, dtype=None: initializer.clone()(shape, dtype=dtype)
 
 
 def _source() -> _Source:

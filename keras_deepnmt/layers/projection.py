@@ -1,27 +1,25 @@
 """A matrix product with its dropout, bias and layer normalisation."""
 
+import itertools
 from collections.abc import Sequence
-from types import MappingProxyType
 from typing import Any
 
-import tensorflow as tf
+from keras import ops
 
 from keras_deepnmt.layers import initializers
-from keras_deepnmt.layers.norm import Normalise, NormWeights
-from keras_deepnmt.layers.operation import Operation, Tensors, column_sum, matmul, transpose
-from keras_deepnmt.layers.part import Part
-from keras_deepnmt.layers.run import Run
+from keras_deepnmt.layers.dropout import DropoutSite
+from keras_deepnmt.layers.norm import NormWeights
 
 
-class Projection(Part):
+class Projection(DropoutSite):
     """N(xW + b) for several matrices W at once: one product, then a norm for each.
 
     Args:
         widths: the number of columns of each matrix.
         use_bias: whether there is a b.
         layer_norm: whether there is an N.
-        initializer: draws the fused kernel; by default each matrix on its own.
-        bias_initializer: draws b.
+        initializer: draws the matrices side by side; by default each on its own.
+        bias_initializer: draws b; by default zeros.
     """
 
     def __init__(
@@ -30,7 +28,7 @@ class Projection(Part):
         use_bias: bool,
         layer_norm: bool,
         initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        bias_initializer: Any = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -38,7 +36,7 @@ class Projection(Part):
         self.use_bias = use_bias
         self.layer_norm = layer_norm
         self.initializer = initializer or initializers.matrix(*widths)
-        self.bias_initializer = bias_initializer
+        self.bias_initializer = bias_initializer or "zeros"
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.input_size = input_shape[-1]
@@ -56,53 +54,26 @@ class Projection(Part):
             if self.layer_norm
         ]
 
-    def apply(self, x: tf.Tensor, run: Run) -> list[tf.Tensor]:
-        """Maps [batch, input] or [time, batch, input] to one tensor per matrix."""
-        if x.shape.rank == 2:
-            return self._rows(x, run.mask(self), run)
-        outputs = self._rows(tf.reshape(run.drop(self, x), [-1, self.input_size]), None, run)
-        time, batch, _ = tf.unstack(tf.shape(x))
-        return [tf.reshape(y, [time, batch, y.shape[-1]]) for y in outputs]
+    def call(self, x: Any, training: bool = False) -> list[Any]:
+        """Maps [batch, input] or [time, batch, input] to [..., width] for each of `widths`."""
+        terms = self.finish(self.product(x, training))
+        if len(x.shape) == 2:
+            return terms
+        return [ops.reshape(term, (*ops.shape(x)[:2], term.shape[-1])) for term in terms]
 
-    def _rows(self, x: tf.Tensor, mask: tf.Tensor | None, run: Run) -> list[tf.Tensor]:
-        bias = run[self.bias] if self.use_bias else None
-        outputs = run.do(Product(self.widths), x, run[self.kernel], bias, mask)
+    def product(self, x: Any, training: bool = False) -> Any:
+        """Returns xW, [rows, sum of widths], with a row for each vector in `x`."""
+        rows = self.drop(x, training)
+        if len(x.shape) > 2:
+            rows = ops.reshape(rows, (-1, self.input_size))
+        return ops.matmul(rows, self.kernel)
+
+    def finish(self, product: Any) -> list[Any]:
+        """Maps xW to N(xW + b), [rows, width] for each of `widths`."""
+        if self.use_bias:
+            product = ops.add(product, self.bias)
+        ends = list(itertools.accumulate(self.widths[:-1]))
+        terms = list(ops.split(product, ends, axis=1)) if ends else [product]
         if not self.layer_norm:
-            return outputs
-        return [
-            run.do(Normalise(), y, run[norm.gamma], run[norm.beta])[0]
-            for norm, y in zip(self.norms, outputs, strict=True)
-        ]
-
-
-def _kernel_gradient(x: tf.Tensor, d_y: tf.Tensor) -> tf.Tensor:
-    x, d_y = (tf.reshape(factor, [-1, tf.shape(factor)[-1]]) for factor in (x, d_y))
-    return tf.matmul(transpose(x), d_y)
-
-
-class Product(Operation):
-    """(x, W, b, mask) → (x ⊙ mask) W + b, cut into `widths`. The last two may be None."""
-
-    deferred = MappingProxyType({1: _kernel_gradient})
-
-    def __init__(self, widths: Sequence[int]) -> None:
-        self.widths = list(widths)
-
-    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        x, kernel, bias, mask = inputs
-        if mask is not None:
-            x *= mask
-        y = matmul(x, kernel)
-        if bias is not None:
-            y = tf.nn.bias_add(y, bias)
-        outputs = tf.split(y, self.widths, axis=1) if len(self.widths) > 1 else [y]
-        return outputs, [x, kernel, bias, mask]
-
-    def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
-        x, kernel, bias, mask = saved
-        d_y = tf.concat(d_outputs, 1) if len(d_outputs) > 1 else d_outputs[0]
-        transposed = transpose(kernel)
-        d_x = matmul(d_y, transposed)
-        factors = tf.cast(x, transposed.dtype), tf.cast(d_y, transposed.dtype)
-        d_bias = None if bias is None else column_sum(d_y)
-        return [d_x if mask is None else d_x * mask, factors, d_bias, None]
+            return terms
+        return [norm(term) for norm, term in zip(self.norms, terms, strict=True)]

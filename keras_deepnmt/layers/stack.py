@@ -1,56 +1,68 @@
 """Cells stacked with residual connections."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from keras_deepnmt.layers.cells import Cell, ConditionalGRUCell, serializable, source_from_states
-from keras_deepnmt.layers.part import Part
-from keras_deepnmt.layers.run import Run
-
-Advance = Callable[[Cell, Sequence[tf.Tensor], tf.Tensor, Any, Run], list[tf.Tensor]]
-
-
-class StackOutput(NamedTuple):
-    """The top residual sum, each level's state, and what level 1's attention found, if any."""
-
-    output: tf.Tensor
-    states: list[tf.Tensor]
-    context: tf.Tensor | None
-    attention: tf.Tensor | None
+from keras_deepnmt.layers.attention import Memory
+from keras_deepnmt.layers.cells import (
+    ConditionalGRUCell,
+    ReusedContextGRUCell,
+    serializable,
+    time_major_source,
+)
+from keras_deepnmt.layers.dropout import DropoutRNNCell, draw_masks, reset_masks
+from keras_deepnmt.layers.keras_block import output_size, state_sizes
+from keras_deepnmt.layers.named import NamedLayer
 
 
-def one_step(
-    cell: Cell, projected: Sequence[tf.Tensor], state: tf.Tensor, memory: Any, run: Run
-) -> list[tf.Tensor]:
-    """Advances a cell by one position; `time_loop.scan` does so for a whole sentence."""
-    return cell.step(projected, state, memory, run)
+class Advanced(NamedTuple):
+    """What a cell or a stack gives for one position, [batch, ...], or for [time, batch, ...]."""
+
+    output: Any  # [..., units]
+    states: Any  # after the last position; of a stack, a list for each level
+    context: Any = None  # [..., context_size], if it attends; of a stack, level 1's
+    attention: Any = None  # [..., source]
+
+
+# (cell, inputs, states, memory, training): `one_step`, or a loop over time.
+Advance = Callable[[Any, Any, list[Any], Any, bool], Advanced]
+
+
+def one_step(cell: Any, inputs: Any, states: list[Any], memory: Any, training: bool) -> Advanced:
+    """Advances a cell by one position. `memory` is a `Memory`, or states that never change."""
+    if isinstance(memory, Memory):
+        return Advanced(*cell(inputs, states, memory=memory, training=training))
+    output, new = cell(inputs, [*states, *memory], training=training)
+    return Advanced(output, keras.tree.flatten(new)[: len(states)])
 
 
 @serializable
-class ResidualStackedCell(Part):
-    """Stacked cells: o¹ = s¹ and oˡ = oˡ⁻¹ + sˡ, where sˡ is the state of level l after oˡ⁻¹.
+class ResidualStackedCell(NamedLayer, DropoutRNNCell):
+    """Stacked cells: o¹ = s¹ and oˡ = oˡ⁻¹ + sˡ, where sˡ is the output of level l after oˡ⁻¹.
 
-    With deep-transition cells this is BiDeep. There is one state per level; if a level is a
+    With deep-transition cells this is BiDeep. The states are each level's in turn; if a level is a
     `ConditionalGRUCell`, the annotations and their mask follow them, once.
 
     Args:
-        cells: `TransitionGRUCell`s and `ConditionalGRUCell`s of one width, lowest first.
+        cells: any Keras cells with outputs of one width, lowest first.
         feed_context: whether higher levels also read level 1's context, as in the paper's rGRU.
 
-    >>> cell = ResidualStackedCell([ConditionalGRUCell(8), ConditionalGRUCell(8)])
-    >>> states = [tf.zeros([2, 8]), tf.zeros([2, 8]), tf.ones([2, 7, 16]), tf.ones([2, 7])]
-    >>> keras.layers.RNN(cell)(tf.ones([2, 5, 3]), initial_state=states).shape
-    TensorShape([2, 8])
+    >>> cell = ResidualStackedCell([ConditionalGRUCell(8), keras.layers.GRUCell(8)])
+    >>> states = [ops.zeros([2, 8]), ops.zeros([2, 8]), ops.ones([2, 7, 16]), ops.ones([2, 7])]
+    >>> tuple(keras.layers.RNN(cell)(ops.ones([2, 5, 3]), initial_state=states).shape)
+    (2, 8)
     """
 
-    def __init__(self, cells: Sequence[Cell], feed_context: bool = False, **kwargs: Any) -> None:
+    def __init__(self, cells: Sequence[Any], feed_context: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        if not cells or not all(isinstance(cell, Cell) for cell in cells):
-            raise ValueError("`cells` must be TransitionGRUCells or ConditionalGRUCells.")
-        if len({cell.units for cell in cells}) > 1:
+        if not cells:
+            raise ValueError("`cells` must hold at least one cell.")
+        sizes = [getattr(cell, "carried_sizes", None) or state_sizes(cell) for cell in cells]
+        if len(set(map(output_size, cells))) > 1:
             raise ValueError("Residual connections need all `cells` to have the same `units`.")
         if feed_context and not isinstance(cells[0], ConditionalGRUCell):
             raise ValueError("`feed_context` needs a ConditionalGRUCell as the first cell.")
@@ -60,49 +72,70 @@ class ResidualStackedCell(Part):
         self.cells = list(cells)
         self.feed_context = feed_context
         self.context_size = max(contexts, default=0)
-        self.output_size = cells[0].units
-        self.state_size = [cell.units for cell in cells]
+        self.output_size = output_size(cells[0])
+        self.state_counts = tuple(map(len, sizes))
+        self.state_size = list(itertools.chain(*sizes))
         if self.context_size:
             self.state_size += [self.context_size, 1]
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        self.add(self.cells[0], input_shape[-1])
-        for cell in self.cells[1:]:
-            self.add(cell, self.output_size + self.feed_context * self.context_size)
+        higher = self.output_size + self.feed_context * self.context_size
+        self.input_sizes = (input_shape[-1], *[higher] * (len(self.cells) - 1))
+        for cell, size in zip(self.cells, self.input_sizes, strict=True):
+            if not cell.built:
+                cell.build((None, size))
+            if isinstance(cell, NamedLayer):
+                self.parts.append(cell)
 
-    def remember(self, annotations: tf.Tensor, mask: tf.Tensor, run: Run) -> list[Any]:
-        """Returns each level's memory of the source."""
-        return [cell.remember(annotations, mask, run) for cell in self.cells]
-
-    def apply(
+    def climb(
         self,
-        inputs: tf.Tensor,
-        states: Sequence[tf.Tensor],
+        inputs: Any,
+        states: Sequence[list[Any]],
         memories: Sequence[Any],
-        run: Run,
         advance: Advance = one_step,
-    ) -> StackOutput:
+        training: bool = False,
+    ) -> Advanced:
         """Runs the levels from the lowest up, each as far as `advance` takes it."""
-        base, *higher = self.cells
-        output, *found = advance(base, base.project(inputs, None, run), states[0], memories[0], run)
-        context, attention = found or (None, None)
-        new_states = [output]
-        for cell, state, memory in zip(higher, states[1:], memories[1:], strict=True):
-            below = tf.concat([output, context], axis=-1) if self.feed_context else output
-            state, *_ = advance(cell, cell.project(below, context, run), state, memory, run)
-            new_states.append(state)
-            output += state
-        return StackOutput(output, new_states, context, attention)
+        (cell, state, memory), *higher = zip(self.cells, states, memories, strict=True)
+        base = advance(cell, inputs, state, memory, training)
+        output, new_states = base.output, [base.states]
+        for cell, state, memory in higher:
+            below = ops.concatenate([output, base.context], -1) if self.feed_context else output
+            if isinstance(cell, ReusedContextGRUCell):
+                below = below, base.context
+            level = advance(cell, below, state, memory, training)
+            output = output + level.output
+            new_states.append(level.states)
+        return base._replace(output=output, states=new_states)
 
-    def call(self, inputs: tf.Tensor, states: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        run = Run.reading(self)
-        levels = len(self.cells)
-        states = tf.nest.flatten(states)
-        memories: list[Any] = [()] * levels
-        if self.context_size:
-            memories = self.remember(*source_from_states(states[levels:]), run)
-        result = self.apply(inputs, states[:levels], memories, run)
-        return result.output, result.states + states[levels:]
+    def call(self, inputs: Any, states: Any, training: bool = False) -> tuple[Any, list[Any]]:
+        """Maps [batch, input] and the states to the top sum, [batch, units], and new states."""
+        flat = iter(keras.tree.flatten(states))
+        levels = [list(itertools.islice(flat, count)) for count in self.state_counts]
+        source = list(flat)
+        memories: list[Any] = [
+            source if isinstance(cell, ConditionalGRUCell) else () for cell in self.cells
+        ]
+        if self.feed_context:  # Only with a memory does a cell hand out its context.
+            memories[0] = self.cells[0].attention.remember(*time_major_source(source), training)
+        result = self.climb(inputs, levels, memories, training=training)
+        return result.output, [*itertools.chain(*result.states), *source]
+
+    # `keras.layers.RNN` calls the next four around its loop. Two of them can do all the work.
+
+    def get_dropout_mask(self, step_input: Any) -> None:
+        for cell, size in zip(self.cells, self.input_sizes, strict=True):
+            draw_masks(cell, ops.shape(step_input)[0], size, self.output_size)
+
+    def get_recurrent_dropout_mask(self, step_input: Any) -> None:
+        pass
+
+    def reset_dropout_mask(self) -> None:
+        for cell in self.cells:
+            reset_masks(cell)
+
+    def reset_recurrent_dropout_mask(self) -> None:
+        pass
 
     def get_config(self) -> dict[str, Any]:
         cells = [keras.saving.serialize_keras_object(cell) for cell in self.cells]

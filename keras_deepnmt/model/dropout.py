@@ -1,69 +1,77 @@
-"""Dropout masks: drawn once per sentence and reused at every position.
+"""The model's dropout masks: drawn once per sentence and reused at every position.
 
 A mask is a pure function of its sentence's key. It is therefore the same however the batch is
 padded or split over devices, with XLA or without, and before and after a resume.
 """
 
+import contextlib
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.layers.attention import Attention
-from keras_deepnmt.layers.part import Part
-from keras_deepnmt.layers.projection import Projection
+from keras_deepnmt.layers.chain import BlockChain
+from keras_deepnmt.layers.dropout import DropoutSite, reset_masks
+from keras_deepnmt.layers.named import NamedLayer
 from keras_deepnmt.model.randomness import uniform
-from keras_deepnmt.model.readout import OutputLayer
 
 _READS_EMBEDDINGS = re.compile(
-    r"(encoder/level_1_\w+|decoder/level_1)/block_1/input/|readout/previous/"
+    r"(encoder/level_1_\w+|decoder/level_1)/block_1/(input/)?|readout/previous/"
 )
 # The original leaves these three products of the higher decoder levels without dropout.
 _UNMASKED = re.compile(r"decoder/level_(?!1/)\d+/(attention/|attention/keys/|block_2/input/)")
 
 
-class WordDropout(NamedTuple):
-    """Scaled masks over whole tokens, [time, batch]; None keeps all."""
+class Rates(NamedTuple):
+    """What the `--dropout_…` flags of these names set."""
 
-    source: tf.Tensor | None = None
-    target: tf.Tensor | None = None
-
-
-ALL_WORDS = WordDropout()
-
-
-def feature_masks(model: Part, config: TrainingConfig, keys: tf.Tensor) -> dict[int, tf.Tensor]:
-    """Returns a mask, [batch, width], for the left operand of each product, by its layer's `id`."""
-    sites: dict[float, list[tuple[Part, int]]] = {}
-    for path, part in model.named_parts():
-        if isinstance(part, Projection | OutputLayer | Attention) and not _UNMASKED.fullmatch(path):
-            embedded = _READS_EMBEDDINGS.fullmatch(path)
-            rate = config.dropout_embedding if embedded else config.dropout_hidden
-            width = part.width if isinstance(part, Attention) else part.input_size
-            sites.setdefault(rate, []).append((part, width))
-    sites.pop(0.0, None)
-    masks = {}
-    for rate, members in sites.items():
-        widths = [width for _, width in members]
-        drawn = tf.split(_mask(keys, sum(widths), rate, f"features {rate}"), widths, axis=1)
-        masks.update({id(part): mask for (part, _), mask in zip(members, drawn, strict=True)})
-    return masks
+    embedding: float
+    hidden: float
+    source: float
+    target: float
 
 
-def word_masks(
-    config: TrainingConfig, keys: tf.Tensor, source_steps: tf.Tensor, target_steps: tf.Tensor
-) -> WordDropout:
-    """Returns the masks that drop whole source and target tokens."""
+class Dropout(NamedTuple):
+    """The dropout of one batch."""
 
-    def side(name: str, rate: float, steps: tf.Tensor) -> tf.Tensor | None:
-        return tf.transpose(_mask(keys, steps, rate, name)) if rate else None
+    rates: Rates
+    keys: tf.Tensor  # [batch]: a random number for each sentence
 
-    return WordDropout(
-        side("source", config.dropout_source, source_steps),
-        side("target", config.dropout_target, target_steps),
-    )
+    def words(self, side: str, embedded: tf.Tensor) -> tf.Tensor:
+        """Drops whole tokens of the "source" or the "target", [time, batch, embedding]."""
+        rate = getattr(self.rates, side)
+        if not rate:
+            return embedded
+        mask = self._mask(tf.shape(embedded)[0], rate, side)
+        return embedded * tf.expand_dims(tf.transpose(mask), -1)
 
+    @contextlib.contextmanager
+    def features(self, model: NamedLayer) -> Iterator[None]:
+        """Gives the left operand of each of the model's products a mask, for the time inside."""
+        parts = dict(model.named_parts())
+        by_rate: dict[float, list[DropoutSite]] = {}
+        for path, part in parts.items():
+            if isinstance(part, DropoutSite) and not _UNMASKED.fullmatch(path):
+                embedded = _READS_EMBEDDINGS.fullmatch(path)
+                rate = self.rates.embedding if embedded else self.rates.hidden
+                by_rate.setdefault(rate, []).append(part)
+        by_rate.pop(0.0, None)
+        try:
+            for rate, sites in by_rate.items():
+                widths = [site.input_size for site in sites]
+                drawn = self._mask(sum(widths), rate, f"features {rate}")
+                for site, mask in zip(sites, tf.split(drawn, widths, axis=1), strict=True):
+                    site.dropout_mask = mask
+            for part in parts.values():
+                if isinstance(part, BlockChain):  # A user's cell may have dropout of its own.
+                    part.get_dropout_mask(self.keys)
+            yield
+        finally:
+            for part in parts.values():
+                reset_masks(part)
+                if isinstance(part, DropoutSite):
+                    part.dropout_mask = None
 
-def _mask(keys: tf.Tensor, width: int | tf.Tensor, rate: float, purpose: str) -> tf.Tensor:
-    return tf.cast(uniform(keys, width, purpose) >= rate, tf.float32) / (1 - rate)
+    def _mask(self, width: int | tf.Tensor, rate: float, purpose: str) -> tf.Tensor:
+        return tf.cast(uniform(self.keys, width, purpose) >= rate, tf.float32) / (1 - rate)

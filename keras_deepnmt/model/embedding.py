@@ -5,13 +5,12 @@ from typing import Any
 import tensorflow as tf
 
 from keras_deepnmt.layers import initializers
-from keras_deepnmt.layers.part import Part
-from keras_deepnmt.layers.run import Run
+from keras_deepnmt.layers.named import NamedLayer
 
 NO_TOKEN = -1  # Stands before the first target token, and is embedded as the zero vector.
 
 
-class Embedding(Part):
+class Embedding(NamedLayer):
     """A table with one row per token."""
 
     def __init__(self, width: int, **kwargs: Any) -> None:
@@ -25,8 +24,10 @@ class Embedding(Part):
             initializer=initializers.table(self.width),
         )
 
-    def apply(self, ids: tf.Tensor, run: Run, keep: tf.Tensor | None = None) -> tf.Tensor:
-        """Looks up `ids`. `keep`, of the same shape, is a scaled mask that drops whole tokens."""
-        rows = tf.gather(run[self.table], tf.maximum(ids, 0))
-        scale = tf.cast(ids != NO_TOKEN, rows.dtype)
-        return rows * tf.expand_dims(scale if keep is None else scale * keep, -1)
+    def call(self, ids: tf.Tensor) -> tf.Tensor:
+        """Maps ids of any shape to [..., width]."""
+        rows = tf.gather(tf.convert_to_tensor(self.table), tf.maximum(ids, 0))
+        return rows * tf.expand_dims(tf.cast(tf.not_equal(ids, NO_TOKEN), rows.dtype), -1)
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (*input_shape[:-1], self.width)

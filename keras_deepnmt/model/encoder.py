@@ -6,12 +6,12 @@ import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.layers.cells import TransitionGRUCell
-from keras_deepnmt.layers.part import Part
-from keras_deepnmt.layers.run import Run
-from keras_deepnmt.layers.time_loop import scan
+from keras_deepnmt.layers.named import NamedLayer
+from keras_deepnmt.model.levels import CellClass, with_first_block
+from keras_deepnmt.model.unrolling import Unroll
 
 
-class Encoder(Part):
+class Encoder(NamedLayer):
     """Every encoder of the paper. With B bidirectional levels, and → and ← for directions:
 
     F¹ = →cell(x)               R¹ = ←cell(x)
@@ -19,47 +19,57 @@ class Encoder(Part):
     C  = [Fᴮ, Rᴮ]               C ← C + →cell(C)            for each level above B
     """
 
-    def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
+    def __init__(self, config: ModelConfig, cell: CellClass | None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.config = config
+        self.cell_class = cell
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         config, units = self.config, self.config.state_size
-        bidirectional = config.enc_bidirectional_depth or config.enc_depth
 
         def cell(name: str, units: int, input_size: int) -> TransitionGRUCell:
             new = TransitionGRUCell(
                 units, config.enc_transition_depth, config.layer_norm, name=name
             )
-            return self.add(new, input_size)
+            return self.add(with_first_block(new, self.cell_class), input_size)
 
         self.rightward, self.leftward = [], []
-        for level in range(1, bidirectional + 1):
+        for level in range(1, config.bidirectional_levels + 1):
             input_size = input_shape[-1] if level == 1 else units
             self.rightward.append(cell(f"level_{level}_forward", units, input_size))
             self.leftward.append(cell(f"level_{level}_backward", units, input_size))
         self.unidirectional = [
             cell(f"level_{level}_forward", 2 * units, 2 * units)
-            for level in range(bidirectional + 1, config.enc_depth + 1)
+            for level in range(config.bidirectional_levels + 1, config.enc_depth + 1)
         ]
 
-    def apply(self, embedded: tf.Tensor, mask: tf.Tensor, run: Run) -> tf.Tensor:
-        """Maps [source, batch, embedding] and its mask to [source, batch, 2 * state]."""
-        batch = tf.shape(embedded)[1]
-        backward_mask = tf.expand_dims(tf.cast(mask, embedded.dtype), -1)
+    def call(
+        self, embedded: tf.Tensor, real: tf.Tensor | None, unroll: Unroll, training: bool = False
+    ) -> tf.Tensor:
+        """Maps [source, batch, embedding] to the annotations, [source, batch, 2 * state].
 
-        def read(cell: TransitionGRUCell, x: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
-            start = tf.zeros([batch, cell.units], x.dtype)
-            return scan(cell, cell.project(x, None, run), start, (), run, mask)[0]
+        `real`, [source, batch], is False at padding; None says that there is none.
+        """
+        batch = embedded.shape[1] or tf.shape(embedded)[1]
+        held = None if real is None else tf.expand_dims(real, -1)
 
-        forward = read(self.rightward[0], embedded)
-        backward = read(self.leftward[0], embedded, backward_mask)
-        for rightward, leftward in zip(self.rightward[1:], self.leftward[1:], strict=True):
+        def rightward(cell: TransitionGRUCell, x: tf.Tensor) -> tf.Tensor:
+            return unroll(cell, x, cell.first_states(batch), (), training).output
+
+        def leftward(cell: TransitionGRUCell, x: tf.Tensor) -> tf.Tensor:
+            return unroll(cell, x, cell.first_states(batch), (), training, True, held).output
+
+        forward = rightward(self.rightward[0], embedded)
+        backward = leftward(self.leftward[0], embedded)
+        for right, left in zip(self.rightward[1:], self.leftward[1:], strict=True):
             forward, backward = (
-                read(rightward, backward) + backward,
-                read(leftward, forward, backward_mask) + forward,
+                rightward(right, backward) + backward,
+                leftward(left, forward) + forward,
             )
         annotations = tf.concat([forward, backward], axis=-1)
         for cell in self.unidirectional:
-            annotations += read(cell, annotations)
+            annotations += rightward(cell, annotations)
         return annotations
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (*input_shape[:-1], 2 * self.config.state_size)

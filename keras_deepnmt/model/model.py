@@ -1,141 +1,150 @@
-"""The model that joins embeddings, encoder, decoder and readout."""
+"""The translation model, as a `keras.Model`."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+import base64
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-import numpy as np
+import keras
 import tensorflow as tf
 
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
+from keras_deepnmt.base.limits import MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS
 from keras_deepnmt.config import ModelConfig
-from keras_deepnmt.layers import initializers
-from keras_deepnmt.layers.operation import Transposed
-from keras_deepnmt.layers.part import Part
-from keras_deepnmt.layers.run import Run
-from keras_deepnmt.layers.time_loop import scan
-from keras_deepnmt.model.decoder import Decoder
-from keras_deepnmt.model.dropout import ALL_WORDS, WordDropout
-from keras_deepnmt.model.embedding import NO_TOKEN, Embedding
-from keras_deepnmt.model.encoder import Encoder
-from keras_deepnmt.model.readout import OutputLayer, Readout, output_logits
-
-Step = Callable[[tf.Tensor, Any, Any], tuple[tf.Tensor, Any]]
+from keras_deepnmt.layers.cells import serializable
+from keras_deepnmt.model.batches import encode_side, pair_dataset
+from keras_deepnmt.model.dropout import Dropout, Rates
+from keras_deepnmt.model.levels import CellClass, deserialise_cell, serialise_cell
+from keras_deepnmt.model.network import Network
+from keras_deepnmt.text.vocabulary import Vocabulary
+from keras_deepnmt.text.vocabulary_file import parse_vocabulary
 
 
-class Encoded(NamedTuple):
-    """A batch of source sentences, ready for the decoder. Both fields have one entry per level."""
+@serializable
+class TranslationModel(Network, keras.Model):
+    """Any architecture of the paper, with its vocabularies. A new one has random weights.
 
-    states: list[tf.Tensor]
-    memories: list[Any]
-
-
-class Forced(NamedTuple):
-    """What the decoder computes along given targets."""
-
-    hidden: tf.Tensor  # [target, batch, embedding]: the input of the output layer
-    attention: tf.Tensor  # [target, batch, source]: level 1's
-
-
-class TranslationModel(Part):
-    """Any architecture of the paper. Ids come as [batch, time], end-of-sentence included.
+        model = TranslationModel(ModelConfig.from_preset("bideep"), vocabulary, vocabulary)
+        model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+        model.fit(model.batches(sources, targets), epochs=5)
+        Translator.from_model(model).translate(["A dog runs."])
 
     Args:
         config: the architecture.
-        source_size: tokens in the source vocabulary.
-        target_size: tokens in the target vocabulary.
-        seed: for the initial weights; None leaves the matrices zero, to be loaded.
-        initializer: how they are drawn.
+        source_vocabulary: as from `Vocabulary.learn`.
+        target_vocabulary: the same, or another.
+        cell: a Keras cell's class, or a `functools.partial` of it, that takes `units`. In each
+            level it takes the place of the first GRU block, the one that reads the level's input.
+            Any further blocks refine its output, which then replaces its first state.
+        dropout: in `fit`, the share of features dropped before each product.
+        word_dropout: in `fit`, the share of whole tokens dropped.
+        max_length_ratio: by default, search ends after this many steps per source token, plus 10.
     """
 
     def __init__(
         self,
         config: ModelConfig,
-        source_size: int,
-        target_size: int,
-        seed: int | None = None,
-        initializer: str = "glorot",
+        source_vocabulary: Vocabulary,
+        target_vocabulary: Vocabulary,
+        *,
+        cell: CellClass | None = None,
+        dropout: float = 0.1,
+        word_dropout: float = 0.0,
+        max_length_ratio: int = 3,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(name="model", dtype="float32")
-        self.config = config
-        self.source_size = source_size
-        self.target_size = target_size
-        with initializers.seeded(seed, initializer):
-            self.build()
+        source, target = source_vocabulary, target_vocabulary
+        if not isinstance(config, ModelConfig):
+            raise TypeError("`config` must be a ModelConfig, as from ModelConfig.from_preset.")
+        if not (isinstance(source, Vocabulary) and isinstance(target, Vocabulary)):
+            raise TypeError("Both vocabularies must be a Vocabulary, as from Vocabulary.learn.")
+        if config.shares_embeddings and source.size != target.size:
+            raise InputError(f"tie_embeddings={config.tie_embeddings!r} needs one vocabulary.")
+        for name, rate in (("dropout", dropout), ("word_dropout", word_dropout)):
+            if not 0 <= rate < 1:
+                raise InputError(f"`{name}` must be at least 0 and below 1, not {rate}.")
+        stored_cell = None if cell is None else serialise_cell(cell)
+        super().__init__(config, source.size, target.size, cell, **kwargs)
+        self.source_vocabulary = source.with_typography(False)
+        self.target_vocabulary = target
+        self.dropout = dropout
+        self.word_dropout = word_dropout
+        self.max_length_ratio = max_length_ratio
+        self._cell = json.dumps(stored_cell)  # As text, which Keras does not wrap to track it.
+        self._seed_generator = keras.random.SeedGenerator()
+        self.supports_jit = False  # XLA would compile anew for every shape of batch.
 
-    def build(self) -> None:
-        config, width = self.config, self.config.embedding_size
-        self.source_embedding = self.add(
-            Embedding(width, name="source_embedding"), self.source_size
-        )
-        self.target_embedding = (
-            self.source_embedding
-            if config.shares_embeddings
-            else self.add(Embedding(width, name="target_embedding"), self.target_size)
-        )
-        self.encoder = self.add(Encoder(config, name="encoder"), width)
-        self.decoder = self.add(Decoder(config, name="decoder"), width)
-        self.readout = self.add(Readout(config, name="readout"), config.state_size)
-        output = OutputLayer(self.target_size, config.ties_output, name="output")
-        self.output_layer = self.add(output, width)
+    @classmethod
+    def load(cls, path: PathLike) -> "TranslationModel":
+        """Opens what `deepnmt train` wrote: a model folder, a checkpoint in one, or an export."""
+        from keras_deepnmt.storage.loading import load_model
 
-    def annotate(
-        self, ids: tf.Tensor, lengths: tf.Tensor, run: Run, keep: tf.Tensor | None = None
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the annotations, [source, batch, 2 * state], and their mask, [source, batch]."""
-        mask = tf.range(tf.shape(ids)[1])[:, None] < lengths
-        embedded = self.source_embedding.apply(tf.transpose(ids), run, keep)
-        return self.encoder.apply(embedded, mask, run), mask
+        return load_model([path], "TranslationModel.load").model
 
-    def encode(
-        self, ids: tf.Tensor, lengths: tf.Tensor, run: Run, words: WordDropout = ALL_WORDS
-    ) -> Encoded:
-        """Does all the work that depends on the source alone."""
-        annotations, mask = self.annotate(ids, lengths, run, words.source)
-        return Encoded(
-            self.decoder.initial_states(annotations, mask, run),
-            self.decoder.remember(annotations, mask, run),
-        )
+    def batches(
+        self,
+        sources: Iterable[str],
+        targets: Iterable[str],
+        batch_size: int = 64,
+        shuffle: bool = True,
+    ) -> tf.data.Dataset:
+        """Returns raw sentence pairs as a dataset for `fit` and `evaluate`.
 
-    def force(
-        self, encoded: Encoded, targets: tf.Tensor, run: Run, words: WordDropout = ALL_WORDS
-    ) -> Forced:
-        """Runs the decoder along `targets`, one level at a time."""
-        previous = tf.pad(tf.transpose(targets)[:-1], [[1, 0], [0, 0]], constant_values=NO_TOKEN)
-        embedded = self.target_embedding.apply(previous, run, words.target)
-        decoded = self.decoder.apply(embedded, encoded.states, encoded.memories, run, scan)
-        hidden = self.readout.apply(decoded.output, embedded, decoded.context, run)
-        return Forced(run.drop(self.output_layer, hidden), decoded.attention)
+        Pairs of like length share a batch, and `shuffle` reorders the batches in each epoch. The
+        labels are [tokens]: the batch's target ids, end to end. So padding never reaches a loss or
+        a metric. The inputs are a dictionary:
 
-    def stepper(self, run: Run) -> Step:
-        """Returns the function that search calls at each position.
-
-        It maps the previous tokens, [rows], the states and the memories to the next tokens' logits,
-        [rows, vocabulary], and new states.
+            source, target      [batch, time]: padded ids
+            source_lengths      [batch]
+            places              [tokens, 2]: the sentence and the position of each label
         """
-        table, bias = self.output_weights(run)
-        transposed = Transposed(tf.transpose(table))
+        backwards = self.config.right_to_left
+        return pair_dataset(
+            encode_side("sources", sources, self.source_vocabulary, MAX_SOURCE_TOKENS),
+            encode_side("targets", targets, self.target_vocabulary, MAX_TARGET_TOKENS, backwards),
+            batch_size,
+            shuffle,
+        )
 
-        def step(previous: tf.Tensor, states: Any, memories: Any) -> tuple[tf.Tensor, Any]:
-            embedded = self.target_embedding.apply(previous, run)
-            decoded = self.decoder.apply(embedded, states, memories, run)
-            hidden = self.readout.apply(decoded.output, embedded, decoded.context, run)
-            return output_logits(hidden, transposed, bias), decoded.states
+    def call(self, inputs: Mapping[str, tf.Tensor], training: bool = False) -> tf.Tensor:
+        """Maps the inputs of one of `batches` to logits, [tokens, vocabulary]."""
+        source, dropout = inputs["source"], None
+        if training:
+            keys = keras.random.randint(
+                tf.shape(source)[:1], 0, 2**31 - 1, seed=self._seed_generator
+            )
+            rates = Rates(self.dropout, self.dropout, self.word_dropout, self.word_dropout)
+            dropout = Dropout(rates, keys)
+        hidden = self.hidden(source, inputs["source_lengths"], inputs["target"], dropout)
+        return self.logits(tf.gather_nd(hidden, inputs["places"][:, ::-1]))
 
-        return step
+    def get_config(self) -> dict[str, Any]:
+        source, target = self.source_vocabulary, self.target_vocabulary
+        contents = dict.fromkeys([source.content, target.content])  # A joint one is stored once.
+        return {
+            "name": self.name,
+            "trainable": self.trainable,
+            "config": dataclasses.asdict(self.config),
+            "vocabularies": [base64.b64encode(content).decode() for content in contents],
+            "typographic": target.typographic,
+            "cell": self._cell,
+            "dropout": self.dropout,
+            "word_dropout": self.word_dropout,
+            "max_length_ratio": self.max_length_ratio,
+        }
 
-    def logits(self, hidden: tf.Tensor, run: Run) -> tf.Tensor:
-        """Maps [rows, embedding] to [rows, vocabulary]."""
-        return output_logits(hidden, *self.output_weights(run))
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "TranslationModel":
+        rest = dict(config)
+        sides = [parse_vocabulary(base64.b64decode(text)) for text in rest.pop("vocabularies")]
+        target = sides[-1].with_typography(rest.pop("typographic"))
+        cell = json.loads(rest.pop("cell"))
+        architecture = ModelConfig(**rest.pop("config"))
+        return cls(architecture, sides[0], target, cell=cell and deserialise_cell(cell), **rest)
 
-    def output_weights(self, run: Run) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the output layer's table, [vocabulary, embedding], and its bias."""
-        owner = self.target_embedding if self.output_layer.tied else self.output_layer
-        return run[owner.table], run[self.output_layer.bias]
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        """Returns a copy of the weights, by name."""
-        return {name: weight.numpy() for name, weight in self.named_weights().items()}
-
-    def assign(self, values: Mapping[str, Any]) -> None:
-        """Sets every weight from `values`."""
-        for name, weight in self.named_weights().items():
-            weight.value.assign(values[name])
+    @property
+    def stored_cell(self) -> dict[str, Any] | None:
+        """The `cell` argument as JSON values."""
+        return json.loads(self._cell)

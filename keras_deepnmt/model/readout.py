@@ -6,13 +6,12 @@ import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.layers import initializers
-from keras_deepnmt.layers.operation import Transposed, matmul, transpose
-from keras_deepnmt.layers.part import Part
+from keras_deepnmt.layers.dropout import DropoutSite
+from keras_deepnmt.layers.named import NamedLayer
 from keras_deepnmt.layers.projection import Projection
-from keras_deepnmt.layers.run import Run
 
 
-class Readout(Part):
+class Readout(NamedLayer):
     """u = tanh(N(oW + b) + N(tW + b) + N(cW + b)), each term with weights of its own."""
 
     def __init__(self, config: ModelConfig, **kwargs: Any) -> None:
@@ -22,22 +21,27 @@ class Readout(Part):
     def build(self, input_shape: tuple[int, ...]) -> None:
         width, state = self.config.embedding_size, input_shape[-1]
         normal = initializers.matrix(width, orthogonal=False)
-        self.terms = [
+        self.state_term, self.previous_term, self.context_term = (
             self.add(Projection([width], True, self.config.layer_norm, normal, name=name), size)
             for name, size in (("state", state), ("previous", width), ("context", 2 * state))
-        ]
+        )
 
-    def apply(
-        self, output: tf.Tensor, previous: tf.Tensor, context: tf.Tensor, run: Run
-    ) -> tf.Tensor:
-        """Joins the top residual sum, the previous token's embedding and level 1's context."""
-        inputs = zip(self.terms, (output, previous, context), strict=True)
-        first, second, third = (term.apply(x, run)[0] for term, x in inputs)
-        return tf.tanh(first + second + third)
+    def call(self, output: tf.Tensor, from_previous: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
+        """Returns u, [..., embedding].
+
+        Args:
+            output: o, the top residual sum, [..., state].
+            from_previous: `previous_term` of t, the previous token's embedding, [..., embedding].
+            context: c, level 1's, [..., 2 * state].
+        """
+        return tf.tanh(self.state_term(output)[0] + from_previous + self.context_term(context)[0])
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (*input_shape[:-1], self.config.embedding_size)
 
 
-class OutputLayer(Part):
-    """The weights of logits = uO + b. Oᵀ is stored, so that it can be an embedding table."""
+class OutputLayer(DropoutSite):
+    """logits = uO + b. Oᵀ is what is stored, so that it can be the target's embedding table."""
 
     def __init__(self, vocab_size: int, tied: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -54,7 +58,9 @@ class OutputLayer(Part):
                 initializer=initializers.table(self.input_size),
             )
 
+    def call(self, hidden: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
+        """Maps u, [rows, embedding], and O, [embedding, vocabulary], to [rows, vocabulary]."""
+        return tf.nn.bias_add(tf.matmul(hidden, matrix), self.bias)
 
-def output_logits(hidden: tf.Tensor, table: tf.Tensor | Transposed, bias: tf.Tensor) -> tf.Tensor:
-    """Maps [rows, embedding] to [rows, vocabulary]."""
-    return tf.nn.bias_add(matmul(hidden, transpose(table)), bias)
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (*input_shape[:-1], self.vocab_size)

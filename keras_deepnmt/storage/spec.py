@@ -54,15 +54,29 @@ class ModelSpec:
 
     def build(self, seed: int | None = None, initializer: str = "glorot") -> "TranslationModel":
         """Returns such a model, with new weights if there is a `seed`."""
+        from keras_deepnmt.layers import initializers
         from keras_deepnmt.model.model import TranslationModel
 
-        return TranslationModel(self.config, self.source.size, self.target.size, seed, initializer)
+        options: dict[str, Any] = {"cell": self._cell(), "max_length_ratio": self.max_length_ratio}
+        with initializers.seeded(seed, initializer):
+            return TranslationModel(self.config, self.source, self.target, **options)
+
+    @classmethod
+    def of(cls, model: "TranslationModel") -> "ModelSpec":
+        """Reverses `build`."""
+        sides = model.source_vocabulary, model.target_vocabulary
+        return cls(model.config, *sides, {}, model.max_length_ratio, model.stored_cell)
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Returns the shape of each weight."""
         from keras_deepnmt.model.shapes import weight_shapes
 
-        return weight_shapes(self.config, self.source.size, self.target.size)
+        return weight_shapes(self.config, self.source.size, self.target.size, self._cell())
+
+    def _cell(self) -> Any:
+        from keras_deepnmt.model.levels import deserialise_cell
+
+        return None if self.cell is None else deserialise_cell(self.cell)
 
     def write(self, folder: Path) -> None:
         """Writes the vocabularies, then the configuration that vouches for them."""

@@ -1,6 +1,7 @@
 """Opens a vocabulary file of either kind."""
 
 import codecs
+import json
 from pathlib import Path
 
 from keras_deepnmt.base.errors import InputError
@@ -27,6 +28,13 @@ def read_vocabulary(path: PathLike) -> Vocabulary:
         return SentencePieceVocabulary(content)
     except InputError as error:
         raise InputError(f"Cannot use {path} as a vocabulary: {error}.") from None
+
+
+def parse_vocabulary(content: bytes) -> Vocabulary:
+    """Returns the vocabulary whose `content` this is."""
+    if content.startswith(b"["):
+        return DictionaryVocabulary.from_json(json.loads(content))
+    return SentencePieceVocabulary(content)
 
 
 def read_dictionary(path: PathLike, size: int | None = None) -> DictionaryVocabulary:

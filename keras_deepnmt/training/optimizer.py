@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.model.model import TranslationModel
+from keras_deepnmt.model.network import Network
 
 _BETA1, _EPSILON = 0.9, 1e-8
 
@@ -23,7 +23,7 @@ class Optimizer:
         updates: how many updates were applied; skipped ones do not count.
     """
 
-    def __init__(self, model: TranslationModel, config: TrainingConfig) -> None:
+    def __init__(self, model: Network, config: TrainingConfig) -> None:
         self._config = config
         weights = model.named_weights()
         self.trainable = [name for name, weight in weights.items() if weight.trainable]
@@ -42,8 +42,8 @@ class Optimizer:
         self.updates = _variable(tf.constant(0, tf.int64))
 
     def values(self) -> dict[str, tf.Tensor]:
-        """Returns this replica's trainable weights."""
-        return {name: self.groups["weights"][name].value() for name in self.trainable}
+        """Returns this replica's weights."""
+        return {name: variable.value() for name, variable in self.groups["weights"].items()}
 
     def best_estimate(self) -> dict[str, tf.Variable]:
         """Returns the weights to translate with: the moving average, if there is one."""

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import TrainingConfig
 from keras_deepnmt.corpus.batch import BATCH_SPEC, Batch
 from keras_deepnmt.inference import streams
-from keras_deepnmt.model.model import TranslationModel
+from keras_deepnmt.model.network import Network
 from keras_deepnmt.training.cluster import Cluster
-from keras_deepnmt.training.gradients import Gradients, gradients
+from keras_deepnmt.training.gradients import Gradients, gradients, takes_fused_path
 from keras_deepnmt.training.optimizer import Optimizer
 
 _LONG_BATCH = 1.4  # Times the tokens of an average one.
@@ -45,12 +46,14 @@ class TrainStep:
 
     def __init__(
         self,
-        model: TranslationModel,
+        model: Network,
         optimizer: Optimizer,
         config: TrainingConfig,
         cluster: Cluster,
         most_tokens: int | None = None,
     ) -> None:
+        if config.precision != "float32" and not takes_fused_path(model, config):
+            raise InputError(f"--precision={config.precision} needs --fused, and our own cells.")
         self._optimizer, self._config, self._cluster = optimizer, config, cluster
         self._most_tokens = most_tokens
         streamed = not config.jit_compile and cluster.replicas == 1
@@ -129,7 +132,7 @@ class TrainStep:
         return tf.minimum(rounds * more, tf.size(batch.keys) // self._streams + 1)
 
 
-def most_tokens(model: TranslationModel, config: TrainingConfig, mean_length: float) -> int | None:
+def most_tokens(model: Network, config: TrainingConfig, mean_length: float) -> int | None:
     """Returns the size beyond which a batch is better computed in several rounds, if there is one.
 
     Otherwise the few batches of the longest sentences would set the peak memory.
@@ -137,7 +140,9 @@ def most_tokens(model: TranslationModel, config: TrainingConfig, mean_length: fl
     # XLA needs fixed shapes, and on a GPU each round takes as long as the whole batch.
     if config.jit_compile or tf.config.get_visible_devices("GPU") or not config.batch_size:
         return None
-    columns = sum(weight.shape[1] for weight in model.weights if weight.name == "kernel")
+    columns = sum(
+        weight.shape[1] for weight in model.weights if weight.name == "kernel" and weight.ndim == 2
+    )
     return math.ceil(max(_LONG_BATCH * mean_length * config.batch_size, _FEW_VALUES / columns))
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from keras_deepnmt.config import ModelConfig
-from keras_deepnmt.model.model import TranslationModel
+from keras_deepnmt.layers import initializers
+from keras_deepnmt.model.network import Network
 
 # At the paper's size, less the embeddings and the output bias.
 COUNTS = {
@@ -41,12 +42,15 @@ def test_parameter_counts_at_the_papers_size(deepnmt, architecture):
     assert found["parameters"] == COUNTS[architecture] + 512 * 30_000 + 513 * 20_000
 
 
+def new_weights(config, seed, initializer):
+    with initializers.seeded(seed, initializer):
+        return Network(config, 50, 50).arrays()
+
+
 @pytest.mark.parametrize(("initializer", "deviation"), [("original", 0.01), ("glorot", 32**-0.5)])
 def test_initial_weights_follow_the_initializer_and_the_seed(initializer, deviation):
     config = ModelConfig(embedding_size=32, state_size=32)
-    first, again, other = (
-        TranslationModel(config, 50, 50, seed, initializer).arrays() for seed in (1, 1, 2)
-    )
+    first, again, other = (new_weights(config, seed, initializer) for seed in (1, 1, 2))
     name = "decoder/level_1/block_1/state/kernel"
     for square in np.split(first[name], 3, axis=1):
         np.testing.assert_allclose(square.T @ square, np.eye(32), atol=1e-5)

@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from keras_deepnmt.config import SearchConfig, TrainingConfig
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
-from keras_deepnmt.layers.run import Run
 from keras_deepnmt.storage.folder import StoredModel
 from keras_deepnmt.storage.nematus.names import pieces
 from keras_deepnmt.storage.nematus.reading import read_nematus
@@ -17,7 +16,7 @@ from support import REFERENCE, make_batch, needs_shared
 
 pytestmark = [needs_shared, pytest.mark.usefixtures("eager")]
 CASES = sorted({path.parent.name for path in REFERENCE.glob("*/model.npz")} - {"source-factors"})
-PLAIN = TrainingConfig(dropout_embedding=0, dropout_hidden=0, label_smoothing=0)
+EXACT = {"dropout_embedding": 0, "dropout_hidden": 0, "label_smoothing": 0}
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -52,9 +51,9 @@ def test_encoder_context(case):
     source = runtime.graph.source_tokens(
         tf.constant([pair["source"] for pair in expected["pairs"]])
     )
-    annotations, _ = model.annotate(source.ids, source.lengths, Run.reading(model))
+    annotations = model.encode(source.ids, source.lengths).memories[0].annotations
     row, values = expected["encoder_context"]["pair"], expected["encoder_context"]["values"]
-    np.testing.assert_allclose(annotations[: len(values), row], values, atol=1e-4, rtol=0)
+    np.testing.assert_allclose(annotations[row, : len(values)], values, atol=1e-4, rtol=0)
 
 
 def test_beam_search(case):
@@ -76,7 +75,8 @@ def test_beam_search(case):
             )
 
 
-def test_parameter_count_and_gradient_norms(case):
+@pytest.mark.parametrize("fused", [True, False], ids=["fused", "plain"])
+def test_parameter_count_and_gradient_norms(case, fused):
     model, _, expected = case
     if expected["case"] == "wmt17-weightnorm":
         pytest.skip("weight normalisation is folded into the matrices")
@@ -84,7 +84,7 @@ def test_parameter_count_and_gradient_norms(case):
     pairs, weights = expected["pairs"], model.named_weights()
     batch = make_batch([p["source_ids"] for p in pairs], [p["target_ids"] for p in pairs])
     values = {name: weight.value.value() for name, weight in weights.items() if weight.trainable}
-    found = gradients(model, PLAIN, values, batch)
+    found = gradients(model, TrainingConfig(fused=fused, **EXACT), values, batch)
     assert float(found.loss) / len(pairs) == pytest.approx(expected["mean_cost"], abs=1e-4)
 
     norms = {}

@@ -3,7 +3,8 @@ import pytest
 import tensorflow as tf
 
 from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.model.model import TranslationModel
+from keras_deepnmt.layers import initializers
+from keras_deepnmt.model.network import Network
 from keras_deepnmt.training.cluster import Cluster
 from keras_deepnmt.training.optimizer import Optimizer
 from keras_deepnmt.training.schedule import learning_rate
@@ -51,8 +52,9 @@ def plain():
         {"accumulation_steps": 4},
         {"limit": 90},
         {"jit_compile": True, "accumulation_steps": 2},
+        {"fused": False},
     ],
-    ids=["accumulated", "as a long batch", "XLA"],
+    ids=["accumulated", "as a long batch", "XLA", "plain"],
 )
 def test_the_update_does_not_depend_on_how_it_is_computed(plain, options):
     *_, expected, weights = plain
@@ -63,7 +65,8 @@ def test_the_update_does_not_depend_on_how_it_is_computed(plain, options):
 
 
 def test_only_a_large_models_long_batches_are_split():
-    large = TranslationModel(ModelConfig(enc_depth=4, dec_depth=4, state_size=512), 11, 11)
+    with initializers.seeded(None, "glorot"):
+        large = Network(ModelConfig(enc_depth=4, dec_depth=4, state_size=512), 11, 11)
     assert most_tokens(large, TrainingConfig(batch_size=100), mean_length=50) == 7000
     assert most_tokens(large, TrainingConfig(batch_tokens=1000), mean_length=50) is None
     assert most_tokens(random_model(MODEL), TrainingConfig(), mean_length=50) > 64 * 2 * 513
@@ -101,7 +104,8 @@ def test_a_new_deep_model_learns_from_sentences_whose_first_words_are_dropped(in
     deep = ModelConfig(
         embedding_size=16, state_size=24, enc_transition_depth=4, dec_base_transition_depth=4
     )
-    model = TranslationModel(deep, 11, 11, seed=1, initializer=initializer)
+    with initializers.seeded(1, initializer):
+        model = Network(deep, 11, 11)
     config = TrainingConfig(dropout_source=0.6, dropout_target=0.6)
     step = TrainStep(model, Optimizer(model, config), config, Cluster())
     assert step.function(batch(0), RATE).norm < 1e5
@@ -136,12 +140,13 @@ def test_adam_and_the_average_follow_their_equations():
 def test_only_the_tables_learn_faster_and_they_decay_no_faster():
     model = random_model(ModelConfig(embedding_size=6, state_size=8, tie_embeddings="none"))
     optimizer = Optimizer(model, TrainingConfig(embedding_rate_factor=4, weight_decay=2))
-    before = optimizer.values()
+    before = {name: optimizer.values()[name] for name in optimizer.trainable}
     ones = {name: tf.ones_like(value) for name, value in before.items()}
     optimizer.apply(ones, tf.constant(1.0), RATE, tf.constant(True))
     tables = {"source_embedding/table", "target_embedding/table", "output/table"}
     assert tables < before.keys()
-    for name, after in optimizer.values().items():
+    for name in before:
+        after = optimizer.values()[name]
         kept = 0.98 if after.shape.rank == 2 else 1
         expected = kept * before[name] - (0.04 if name in tables else 0.01)
         np.testing.assert_allclose(after, expected, atol=1e-6, err_msg=name)

@@ -1,4 +1,4 @@
-"""The base of our layers: weights have names that we choose, and stored models rely on."""
+"""Layers whose weights have names that we choose. Stored models rely on those names."""
 
 import contextlib
 import contextvars
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import keras
 
-P = TypeVar("P", bound="Part")
+Layer = TypeVar("Layer", bound="NamedLayer")
 _PLANNING = contextvars.ContextVar("planning", default=False)
 
 
@@ -28,26 +28,30 @@ def planning() -> Iterator[None]:
         _PLANNING.reset(token)
 
 
-class Part(keras.layers.Layer):
-    """A layer that lists its sublayers, so that names do not depend on how Keras tracks them."""
+class NamedLayer(keras.layers.Layer):
+    """A layer that lists its sublayers, so that names do not depend on how Keras tracks them.
+
+    A `.keras` file finds a weight by the class and attribute names on the way to it, `parts` among
+    them. Renaming one of those in a cell would keep older files from opening.
+    """
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.parts: list[Part] = []
+        self.parts: list[NamedLayer] = []
 
     def add_weight(self, *args: Any, **options: Any) -> Any:
         if _PLANNING.get():
             return _Planned(options["name"], options["shape"])
         return super().add_weight(*args, **options)
 
-    def add(self, part: P, input_size: int) -> P:
+    def add(self, part: Layer, input_size: int) -> Layer:
         """Builds `part` for inputs that are `input_size` wide, and adopts it."""
-        if not part.built:
-            part.build((None, input_size))
+        part.dtype_policy = self.dtype_policy
+        part.build((None, input_size))
         self.parts.append(part)
         return part
 
-    def named_parts(self, prefix: str = "") -> Iterator[tuple[str, "Part"]]:
+    def named_parts(self, prefix: str = "") -> Iterator[tuple[str, "NamedLayer"]]:
         """Yields this layer and all below it, each with a path such as `level_1/block_2/`."""
         yield prefix, self
         for part in self.parts:
@@ -56,8 +60,14 @@ class Part(keras.layers.Layer):
     def named_weights(self) -> dict[str, keras.Variable]:
         """Returns every weight by its path, such as `level_1/block_2/state/kernel`."""
         return {
-            path + value.name: value
+            path + name: weight
             for path, part in self.named_parts()
-            for value in vars(part).values()
-            if isinstance(value, keras.Variable | _Planned)
+            for name, weight in part.own_weights().items()
+        }
+
+    def own_weights(self) -> dict[str, keras.Variable]:
+        """Returns the weights that belong to none of `parts`, by name."""
+        values = vars(self).values()
+        return {
+            value.name: value for value in values if isinstance(value, keras.Variable | _Planned)
         }

@@ -11,35 +11,30 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_deepnmt.layers.cells import Cell
-from keras_deepnmt.layers.operation import Operation, Tensors, Transposed
-from keras_deepnmt.layers.run import Run
-from keras_deepnmt.layers.step_tape import StepTape
+from keras_deepnmt.layers.chain import BlockChain
+from keras_deepnmt.layers.stack import Advanced
+from keras_deepnmt.training.fused.cell import FusedCell
+from keras_deepnmt.training.fused.operation import Operation, Tensors, Transposed
+from keras_deepnmt.training.fused.step_tape import StepTape
 
 
-def scan(
-    cell: Cell,
-    projected: Sequence[tf.Tensor],
-    state: tf.Tensor,
-    memory: Sequence[tf.Tensor],
-    run: Run,
-    backward_mask: tf.Tensor | None = None,
-) -> list[tf.Tensor]:
-    """Returns the outputs of `cell.step` at every position, each [time, batch, ...].
-
-    Args:
-        cell: the cell.
-        projected: from `cell.project`, each [time, batch, width].
-        state: the initial state, [batch, units].
-        memory: from `cell.remember`.
-        run: weights and dropout masks.
-        backward_mask: [time, batch, 1], 1.0 at real positions. If given, the cell reads right to
-            left and keeps its state over the padding. Left to right needs no mask, as padding
-            comes last; outputs there are meaningless.
-    """
-    if not run.differentiable:
-        return _Loop(cell, projected, state, memory, run, backward_mask).forward()[0]
-    return _DifferentiableLoop(cell, projected, state, memory, run, backward_mask).outputs()
+def fused_unroll(
+    cell: BlockChain,
+    inputs: Any,
+    states: list[tf.Tensor],
+    memory: Any,
+    training: bool,
+    backwards: bool = False,
+    real: tf.Tensor | None = None,
+    *,
+    precision: tf.DType,
+) -> Advanced:
+    """An `Unroll` for training, whose products are in `precision`. It gives no last states."""
+    fused = FusedCell(cell, precision)
+    mask = None if real is None else tf.cast(real, tf.float32)
+    loop = _Loop(fused, fused.project(inputs), states[0], memory[:3], backwards, mask)
+    output, *attended = loop.outputs()
+    return Advanced(output, None, *attended)
 
 
 class Hold(Operation):
@@ -56,38 +51,54 @@ class Hold(Operation):
 
 @dataclasses.dataclass
 class _Loop:
-    cell: Cell
-    projected: Sequence[tf.Tensor]
-    state: tf.Tensor
-    memory: Sequence[tf.Tensor]
-    run: Run
-    mask: tf.Tensor | None
+    cell: FusedCell
+    projected: Sequence[tf.Tensor]  # each [time, batch, width]
+    state: tf.Tensor  # [batch, units]
+    memory: Sequence[tf.Tensor]  # keys, annotations and penalty, or nothing
+    backwards: bool
+    mask: tf.Tensor | None  # [time, batch, 1]
 
     def __post_init__(self) -> None:
         self.steps = tf.shape(self.projected[0])[0]
         self.sequences = [*self.projected, *([] if self.mask is None else [self.mask])]
-        self.kept_types: list[tf.DType] = []
+        self.values = list(self.cell.values.values())
+        self.constants = [*self.memory, *self.values, *self.cell.masks]
 
-    def step(self, inputs: Tensors, state: tf.Tensor, run: Run) -> list[tf.Tensor]:
-        outputs = self.cell.step(inputs[: len(self.projected)], state, self.memory, run)
+        # One step outside the loop says what every step consists of. Its results go unused, so a
+        # graph never computes them.
+        self.first_inputs = _at(self.sequences, tf.constant(0))
+        self.first_state = tf.identity(self.state)
+        self.first_outputs, self.tape = self.step(self.first_inputs, self.first_state)
+        self.sources = self.tape.used([*self.memory[:2], *self.values])
+
+    def outputs(self) -> list[tf.Tensor]:
+        """Returns the outputs of `cell.step` at every position, each [time, batch, ...]."""
+
+        @tf.custom_gradient
+        def loop(*_: tf.Tensor) -> tuple[Tensors, Callable[..., Tensors]]:
+            outputs, kept = self.forward()
+            return outputs, lambda *d_outputs: self.backward(kept, d_outputs)
+
+        return list(loop(*self.projected, self.state, *self.sources))
+
+    def step(self, inputs: Tensors, state: tf.Tensor) -> tuple[list[tf.Tensor], StepTape]:
+        tape = StepTape(self.constants)
+        outputs = self.cell.step(inputs[: len(self.projected)], state, self.memory, tape)
         if self.mask is not None:
-            outputs[:1] = run.do(Hold(), outputs[0], state, inputs[-1])
-        return outputs
-
-    def step_and_keep(self, inputs: Tensors, state: tf.Tensor) -> tuple[Tensors, Tensors]:
-        return self.step(inputs, state, self.run), []
+            outputs[:1] = tape(Hold(), outputs[0], state, inputs[-1])
+        return outputs, tape
 
     def forward(self) -> tuple[list[tf.Tensor], list[tf.TensorArray]]:
         """Returns the outputs, and what each step kept for the backward pass."""
-        widths = [self.cell.units, *([self.memory[1].shape[-1], None] if self.memory else [])]
+        widths = [self.state.shape[-1], *([self.memory[1].shape[-1], None] if self.memory else [])]
 
         def body(time: tf.Tensor, state: tf.Tensor, outputs: Any, kept: Any) -> Any:
-            new, keep = self.step_and_keep(_at(self.sequences, time), state)
-            return new[0], _write(outputs, time, new), _write(kept, time, keep)
+            new, tape = self.step(_at(self.sequences, time), state)
+            return new[0], _write(outputs, time, new), _write(kept, time, tape.varying())
 
         outputs = [self.array(self.state.dtype, [None, width]) for width in widths]
-        kept = [self.array(dtype) for dtype in self.kept_types]
-        _, outputs, kept = self.repeat(body, [self.state, outputs, kept], self.mask is not None)
+        kept = [self.array(tensor.dtype) for tensor in self.tape.varying()]
+        _, outputs, kept = self.repeat(body, [self.state, outputs, kept], self.backwards)
         return [array.stack() for array in outputs], kept
 
     def array(self, dtype: tf.DType, shape: Any = None) -> tf.TensorArray:
@@ -105,34 +116,6 @@ class _Loop:
 
         return tf.while_loop(more, counted, (tf.constant(0), *start), parallel_iterations=1)[1:]
 
-
-class _DifferentiableLoop(_Loop):
-    def outputs(self) -> list[tf.Tensor]:
-        values = [self.run[weight] for weight in self.cell.trainable_weights]
-        self.constants = [*self.memory, *values, *self.run.masks.values()]
-
-        # One step outside the loop says what every step consists of. Its results go unused, so a
-        # graph never computes them.
-        self.tape = StepTape(self.constants)
-        self.first_inputs = _at(self.sequences, tf.constant(0))
-        self.first_state = tf.identity(self.state)
-        run = dataclasses.replace(self.run, recorder=self.tape)
-        self.first_outputs = self.step(self.first_inputs, self.first_state, run)
-        self.kept_types = [tensor.dtype for tensor in self.tape.varying()]
-        self.sources = self.tape.used([*self.memory[:2], *values])
-
-        @tf.custom_gradient
-        def loop(*_: tf.Tensor) -> tuple[Tensors, Callable[..., Tensors]]:
-            outputs, kept = self.forward()
-            return outputs, lambda *d_outputs: self.backward(kept, d_outputs)
-
-        return list(loop(*self.projected, self.state, *self.sources))
-
-    def step_and_keep(self, inputs: Tensors, state: tf.Tensor) -> tuple[Tensors, Tensors]:
-        tape = StepTape(self.constants)
-        outputs = self.step(inputs, state, dataclasses.replace(self.run, recorder=tape))
-        return outputs, tape.varying()
-
     def backward(self, kept: list[tf.TensorArray], d_outputs: Tensors) -> list[tf.Tensor]:
         """Returns the gradients of the projected inputs, the initial state and `sources`."""
         deferred = self.tape.deferred()
@@ -143,7 +126,7 @@ class _DifferentiableLoop(_Loop):
             output for output, d in zip(self.first_outputs, d_outputs, strict=True) if d is not None
         ]
         seeds = [tf.convert_to_tensor(d) for d in d_outputs if d is not None]
-        kernels = self.tape.used(self.run[w] for w in self.cell.weights if w.name == "kernel")
+        kernels = self.tape.used(self.cell.kernels)
         with tf.control_dependencies(seeds):  # Made any earlier, they would add to the peak memory.
             transposed = {id(kernel): Transposed(tf.transpose(kernel)) for kernel in kernels}
 
@@ -172,7 +155,7 @@ class _DifferentiableLoop(_Loop):
             [self.array(x.dtype, x.shape) for x in inputs],
             [[self.array(source.dtype), self.array(source.dtype)] for source in factored],
         ]
-        d_state, sums, d_inputs, factors = self.repeat(body, start, self.mask is None)
+        d_state, sums, d_inputs, factors = self.repeat(body, start, not self.backwards)
         totals = dict(zip(map(id, summed), sums, strict=True))
         for source, pair in zip(factored, factors, strict=True):
             total = deferred[id(source)](*(array.stack() for array in pair))

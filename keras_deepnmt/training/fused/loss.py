@@ -2,8 +2,7 @@
 
 import tensorflow as tf
 
-from keras_deepnmt.layers.operation import Operation, Tensors, column_sum, matmul, transpose
-from keras_deepnmt.model.readout import output_logits
+from keras_deepnmt.training.fused.operation import Operation, Tensors, column_sum, matmul, transpose
 
 
 class TokenLosses(Operation):
@@ -21,7 +20,7 @@ class TokenLosses(Operation):
     def forward(self, *inputs: tf.Tensor) -> tuple[Tensors, Tensors]:
         hidden, table, bias, labels = inputs
         positions = tf.stack([tf.range(tf.shape(labels)[0]), labels], axis=1)
-        logits = output_logits(hidden, table, bias)
+        logits = tf.nn.bias_add(matmul(hidden, transpose(table)), bias)
         chosen, largest = tf.gather_nd(logits, positions), tf.reduce_max(logits, 1)
         with tf.control_dependencies([chosen]):  # Then this can work in place.
             odds = tf.exp(logits - largest[:, None])

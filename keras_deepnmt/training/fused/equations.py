@@ -1,0 +1,130 @@
+"""The equations of `keras_deepnmt.layers` once more, each with its gradient in closed form."""
+
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import Any
+
+import tensorflow as tf
+
+from keras_deepnmt.layers.norm import EPSILON
+from keras_deepnmt.training.fused.operation import Operation, Tensors, column_sum, matmul, transpose
+
+
+def _kernel_gradient(x: tf.Tensor, d_y: tf.Tensor) -> tf.Tensor:
+    x, d_y = (tf.reshape(factor, [-1, tf.shape(factor)[-1]]) for factor in (x, d_y))
+    return tf.matmul(transpose(x), d_y)
+
+
+class Product(Operation):
+    """(x, W, b, mask) → (x ⊙ mask) W + b, cut into `widths`. The last two may be None."""
+
+    deferred = MappingProxyType({1: _kernel_gradient})
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        self.widths = list(widths)
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        x, kernel, bias, mask = inputs
+        if mask is not None:
+            x *= mask
+        y = matmul(x, kernel)
+        if bias is not None:
+            y = tf.nn.bias_add(y, bias)
+        outputs = tf.split(y, self.widths, axis=1) if len(self.widths) > 1 else [y]
+        return outputs, [x, kernel, bias, mask]
+
+    def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
+        x, kernel, bias, mask = saved
+        d_y = tf.concat(d_outputs, 1) if len(d_outputs) > 1 else d_outputs[0]
+        transposed = transpose(kernel)
+        d_x = matmul(d_y, transposed)
+        factors = tf.cast(x, transposed.dtype), tf.cast(d_y, transposed.dtype)
+        d_bias = None if bias is None else column_sum(d_y)
+        return [d_x if mask is None else d_x * mask, factors, d_bias, None]
+
+
+class Normalise(Operation):
+    """(v [rows, width], γ, β) → N(v)."""
+
+    def forward(self, *inputs: tf.Tensor) -> tuple[Tensors, Tensors]:
+        v, gamma, beta = inputs
+        centred = v - _row_mean(v)
+        scale = tf.math.rsqrt(_row_mean(tf.square(centred)) + EPSILON)
+        unit = centred * scale
+        return [tf.nn.bias_add(unit * gamma, beta)], [unit, scale, gamma]
+
+    def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
+        (unit, scale, gamma), (d_output,) = saved, d_outputs
+        d_unit = d_output * gamma
+        d_v = (d_unit - _row_mean(d_unit) - unit * _row_mean(d_unit * unit)) * scale
+        return [d_v, column_sum(d_output * unit), column_sum(d_output)]
+
+
+def _row_mean(x: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(x, axis=1, keepdims=True)
+
+
+class Update(Operation):
+    """(h, S_gates, S_candidate, X_gates, X_candidate, b) → h'. X is the two terms, b, or absent."""
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        state, gates, from_state, x_gates, x_candidate, bias = inputs
+        if bias is not None:
+            x_gates, x_candidate = tf.split(bias, [gates.shape[1], from_state.shape[1]])
+        reset, update = tf.split(tf.sigmoid(_plus(gates, x_gates)), 2, axis=1)
+        candidate = tf.tanh(_plus(reset * from_state, x_candidate))
+        change = state - candidate
+        return [candidate + update * change], [reset, update, candidate, change, from_state, bias]
+
+    def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
+        (reset, update, candidate, change, from_state, bias), (d_output,) = saved, d_outputs
+        d_state = d_output * update
+        d_candidate = tf.raw_ops.TanhGrad(y=candidate, dy=d_output - d_state)
+        d_reset = tf.raw_ops.SigmoidGrad(y=reset, dy=d_candidate * from_state)
+        d_update = tf.raw_ops.SigmoidGrad(y=update, dy=d_output * change)
+        d_gates = tf.concat([d_reset, d_update], 1)
+        d_bias = (
+            None if bias is None else tf.concat([column_sum(d_gates), column_sum(d_candidate)], 0)
+        )
+        return [d_state, d_gates, d_candidate * reset, d_gates, d_candidate, d_bias]
+
+
+def _plus(x: tf.Tensor, term: tf.Tensor | None) -> tf.Tensor:
+    return x if term is None else x + term
+
+
+def _annotations_gradient(weights: tf.Tensor, d_context: tf.Tensor) -> tf.Tensor:
+    return tf.matmul(tf.transpose(weights, [1, 2, 0]), tf.transpose(d_context, [1, 0, 2]))
+
+
+class Attend(Operation):
+    """(N(qQ), keys, annotations, penalty, v, mask) → (c, α)."""
+
+    deferred = MappingProxyType({2: _annotations_gradient})
+
+    def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
+        query, keys, annotations, penalty, energy, mask = inputs
+        width = query.shape[1]
+        batch, source, _ = tf.unstack(tf.shape(annotations))
+        hidden = tf.tanh(keys + tf.expand_dims(query, 1))
+        # Masking v for each sentence equals masking tanh(…), and is far less work.
+        vector = tf.reshape(energy, [1, width, 1])
+        if mask is not None:
+            vector *= tf.expand_dims(mask, 2)
+        energies = tf.reshape(tf.matmul(hidden, vector), [batch, -1, source])
+        weights = tf.nn.softmax(energies + tf.cast(penalty, energies.dtype))
+        context = tf.reshape(tf.matmul(weights, annotations), [-1, width])
+        weights = tf.reshape(weights, [-1, source])
+        return [context, weights], [hidden, weights, vector, annotations, mask]
+
+    def backward(self, saved: Tensors, *d_outputs: Any) -> Tensors:
+        (hidden, weights, vector, annotations, mask), (d_context, d_given) = saved, d_outputs
+        d_weights = tf.squeeze(tf.matmul(annotations, tf.expand_dims(d_context, 2)), 2)
+        if d_given is not None:
+            d_weights += d_given
+        d_energies = weights * (d_weights - tf.reduce_sum(weights * d_weights, 1, keepdims=True))
+        d_hidden = tf.expand_dims(d_energies, 2) * tf.reshape(vector, [-1, 1, hidden.shape[2]])
+        d_keys = tf.raw_ops.TanhGrad(y=hidden, dy=d_hidden)
+        d_vector = tf.squeeze(tf.matmul(tf.expand_dims(d_energies, 1), hidden), 1)
+        d_energy = tf.expand_dims(column_sum(d_vector if mask is None else d_vector * mask), 1)
+        return [tf.reduce_sum(d_keys, 1), d_keys, (weights, d_context), None, d_energy, None]

@@ -1,0 +1,90 @@
+"""Holds the hand-written gradients against automatic differentiation of the layers."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_deepnmt import InputError, ModelConfig, TrainingConfig
+from keras_deepnmt.config.presets import GROUPS
+from keras_deepnmt.layers import TransitionGRUCell
+from keras_deepnmt.training.cluster import Cluster
+from keras_deepnmt.training.fused.loss import TokenLosses
+from keras_deepnmt.training.gradients import gradients, takes_fused_path
+from keras_deepnmt.training.optimizer import Optimizer
+from keras_deepnmt.training.step import TrainStep
+from support import make_batch, random_model
+
+BATCH = make_batch([[3, 9, 0], [5, 0]], [[7, 0], [2, 8, 0]])
+SMALL = {"embedding_size": 4, "state_size": 5}
+RECIPE = {f"dropout_{name}": 0.25 for name in ("embedding", "hidden", "source", "target")}
+ARCHITECTURES = sorted({name for group in GROUPS.values() for name in group})
+
+
+class ScaledCell(TransitionGRUCell):
+    def build(self, input_shape):
+        super().build(input_shape)
+        self.scale = self.add_weight(shape=(self.units,), initializer="ones")
+
+    def call(self, inputs, states):
+        output, _ = super().call(inputs, states)
+        output = tf.sin(output) * self.scale
+        return output, [output]
+
+
+def compute(model, traced=False, **options):
+    config = TrainingConfig(label_smoothing=0.2, **RECIPE, **options)
+    values = {name: tf.constant(array) for name, array in model.arrays().items()}
+    run = tf.function(gradients, autograph=False) if traced else gradients
+    return run(model, config, values, BATCH)
+
+
+def assert_paths_agree(model, traced=False):
+    assert takes_fused_path(model, TrainingConfig())
+    fused, plain = compute(model, traced), compute(model, traced, fused=False)
+    np.testing.assert_allclose(fused[:2], plain[:2], rtol=1e-4)
+    assert fused.by_name.keys() == plain.by_name.keys()
+    for name, expected in plain.by_name.items():
+        tolerance = 2e-3 * np.abs(expected).max() + 1e-5
+        np.testing.assert_allclose(fused.by_name[name], expected, atol=tolerance, err_msg=name)
+    return fused
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_both_paths_give_one_loss_and_gradient_under_dropout(name):
+    assert_paths_agree(random_model(ModelConfig.from_preset(name, **SMALL)))
+
+
+@pytest.mark.slow
+def test_the_paths_agree_when_traced_and_without_layer_norm():
+    deep = {"enc_transition_depth": 2, "dec_depth": 2, "dec_base_transition_depth": 3}
+    config = ModelConfig(dec_high_cell="cgru", layer_norm=False, **deep, **SMALL)
+    assert_paths_agree(random_model(config), traced=True)
+
+
+def test_frozen_layers_get_no_gradient_and_pass_the_others_on():
+    model = random_model(ModelConfig(**SMALL))
+    whole = compute(model).by_name
+    model.decoder.cells[0].attention.trainable = model.encoder.trainable = False
+    found = assert_paths_agree(model).by_name
+    assert set(found) == {n for n in whole if "attention" not in n and "encoder" not in n}
+    np.testing.assert_allclose(found["source_embedding/table"], whole["source_embedding/table"])
+
+
+@pytest.mark.parametrize("cell", [ScaledCell, keras.layers.LSTMCell])
+def test_another_cell_takes_the_plain_path_and_each_of_its_weights_gets_a_gradient(cell):
+    model = random_model(ModelConfig(**SMALL), cell=cell)
+    assert not takes_fused_path(model, TrainingConfig())
+    found = compute(model).by_name
+    assert len(found) == len(model.trainable_weights)
+    assert all(np.any(gradient) for gradient in found.values())
+    config = TrainingConfig(precision="bfloat16")
+    with pytest.raises(InputError, match="--precision=bfloat16 needs"):
+        TrainStep(model, Optimizer(model, config), config, Cluster())
+
+
+def test_the_cost_of_a_very_unlikely_token_stays_exact():
+    table, label = tf.constant([[500.0], [0.0], [-500.0]]), tf.constant([2])
+    (_, cost), _ = TokenLosses(0.1).forward(tf.ones([1, 1]), table, tf.zeros([3]), label)
+    assert float(cost[0]) == pytest.approx(1000)
