@@ -34,7 +34,7 @@ def read_excluded(config: PreparingConfig) -> Iterator[str]:
     """Yields the sentences of `--exclude`, in whichever of the two languages they are."""
     for path in config.exclude:
         with rereadable(path) as file:
-            if ".csv" in Path(path.lower()).suffixes or is_workbook(file) or _is_xml(file):
+            if ".csv" in Path(path.lower()).suffixes or is_workbook(file) or _is_xml(file, config):
                 for _, source, target, _ in _pairs(file, config):
                     yield from (source, target)
             else:
@@ -44,7 +44,7 @@ def read_excluded(config: PreparingConfig) -> Iterator[str]:
 
 def _pairs(path: PathLike, config: PreparingConfig) -> Iterator[Pair]:
     """Reads a translation memory or a table, whichever the content is."""
-    if not is_workbook(path) and _is_xml(path):
+    if not is_workbook(path) and _is_xml(path, config):
         name = display_name(path)
         for number, (source, target) in enumerate(read_tmx(path, config.languages), 1):
             fault = Reason.MISSING_LANGUAGE if None in (source, target) else Reason.NONE
@@ -55,7 +55,7 @@ def _pairs(path: PathLike, config: PreparingConfig) -> Iterator[Pair]:
             yield row.place, row.source, row.target, fault
 
 
-def _is_xml(path: PathLike) -> bool:
+def _is_xml(path: PathLike, config: PreparingConfig) -> bool:
     # Any bytes are Latin-1; a mark still wins, and XML's parser sees to the real encoding.
-    lines = filter(str.strip, read_lines(path, "latin-1", "replace"))
+    lines = filter(str.strip, read_lines(path, config.encoding or "latin-1", "replace"))
     return bool(_XML.match(next(lines, "")))

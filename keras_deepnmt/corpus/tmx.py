@@ -37,7 +37,12 @@ def read_tmx(path: PathLike, languages: tuple[str, str]) -> Iterator[list[str | 
 
 def _units(path: PathLike) -> Iterator[Any]:
     parser = etree.XMLPullParser(
-        tag="{*}tu", resolve_entities="internal", load_dtd=False, no_network=True
+        tag="{*}tu",
+        resolve_entities="internal",
+        load_dtd=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
     )
     try:
         for block in read_blocks(path):
