@@ -10,15 +10,17 @@ import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike, atomic_folder
-from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.storage.arrays import ArrayFile, DamagedFileError, write_arrays
 from keras_deepnmt.storage.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from keras_deepnmt.model.model import TranslationModel
 
 WEIGHTS = "weights.npz"
 CHECKPOINTS = "checkpoints"
@@ -35,7 +37,7 @@ class StoredModel:
     """
 
     spec: ModelSpec
-    model: TranslationModel
+    model: "TranslationModel"
     record: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 

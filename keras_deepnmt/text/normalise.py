@@ -11,8 +11,7 @@ import unicodedata
 WHITE_SPACE = "[\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]+"
 # The no-break spaces (usual, figure and narrow) and the ideographic one, which a target may keep.
 TYPOGRAPHIC_SPACES = "\xa0\u2007\u202f\u3000"
-_WHITE_SPACE = re.compile(WHITE_SPACE)
-_SPACES = "".join(filter(_WHITE_SPACE.match, map(chr, range(0x3001))))
+_SPACES = "".join(re.findall(WHITE_SPACE, "".join(map(chr, range(0x3001)))))
 
 Rule = tuple[str, str]  # a pattern and its replacement
 
@@ -27,8 +26,8 @@ def one_line(text: str, keep: str = "") -> str:
 
     A run that holds spaces of the kinds in `keep` becomes just those.
     """
-    if not any(space in text for space in keep):
-        return _WHITE_SPACE.sub(" ", text).strip(" ")
+    if text.isprintable() and "  " not in text:  # Most lines. No other white space is printable.
+        return text.strip(" ")
     for pattern, replacement in spacing_rules(keep):
         text = re.sub(pattern, replacement, text)
     return text.strip(f" {keep}")

@@ -1,6 +1,5 @@
 """Carries a parent model's weights over to other vocabularies."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -17,8 +16,6 @@ def inherit(parent: StoredModel, spec: ModelSpec) -> StoredModel:
     its piece. All other weights are the parent's.
     """
     old = parent.spec
-    if (old.source.digest, old.target.digest) == (spec.source.digest, spec.target.digest):
-        return dataclasses.replace(parent, spec=spec)
     source, target = spellings(spec.source, old.source), spellings(spec.target, old.target)
     by_layer = {"source_embedding": source, "target_embedding": target, "output": target}
     weights = parent.model.arrays()
@@ -32,6 +29,8 @@ def inherit(parent: StoredModel, spec: ModelSpec) -> StoredModel:
 
 def spellings(new: Vocabulary, old: Vocabulary) -> list[list[int]]:
     """Returns, for each piece of `new`, the ids in `old` of the same piece or of its parts."""
+    if new.digest == old.digest:
+        return [[index] for index in range(new.size)]
     # SentencePiece puts a word's space before it and a dictionary after it, so between the two
     # kinds only the letters count.
     ignored = b"" if type(new) is type(old) else b" "
