@@ -1,3 +1,10 @@
+import functools
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -59,19 +66,80 @@ def test_cell_runs_in_keras_rnn_and_survives_a_keras_file(make, levels, attends,
     np.testing.assert_allclose(loaded([tf.constant(x, tf.float32) for x in data]), found, atol=1e-5)
 
 
-def test_a_stack_learns_with_fit():
-    keras.utils.set_random_seed(0)
-    cell = ResidualStackedCell([TransitionGRUCell(4, 2), TransitionGRUCell(4)])
-    model = keras.Sequential([keras.layers.RNN(cell)])
-    model.compile(keras.optimizers.SGD(0.05), "mse")
-    losses = model.fit(X, np.tanh(X[:, 0]), epochs=12, verbose=0).history["loss"]
-    assert losses[-1] < 0.7 * losses[0]
+@pytest.mark.slow
+def test_the_cells_learn_alike_on_jax_without_tensorflow(tmp_path):
+    script = Path(__file__).with_name("on_jax.py")
+    (tmp_path / "tensorflow.py").write_text("raise ImportError")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    environment = {**os.environ, "KERAS_BACKEND": "jax", "PYTHONPATH": path}
+    backend, *found = subprocess.check_output([sys.executable, script], env=environment).split()
+    expected = runpy.run_path(script)["losses"]()
+    assert backend == b"jax"
+    assert expected[2] < expected[1] < expected[0]
+    assert list(map(float, found)) == pytest.approx(expected, rel=1e-3)
+
+
+class DoubledCell(ConditionalGRUCell):
+    def call(self, inputs, states):
+        output, states = super().call(inputs, states)
+        return 2 * output, states
+
+
+def test_a_stack_runs_subclasses_and_keras_cells_with_several_states():
+    low, high = DoubledCell(5), keras.layers.LSTMCell(5)
+    zeros, source = [tf.zeros([2, 5])], [SOURCE, MASK]
+    rnn = functools.partial(keras.layers.RNN, return_sequences=True)
+    found = rnn(ResidualStackedCell([low, high]))(X, initial_state=zeros * 3 + source)
+    below = rnn(low)(X, initial_state=zeros + source)
+    np.testing.assert_allclose(found, below + rnn(high)(below), atol=1e-5)
+
+
+@pytest.mark.parametrize("rate", ["dropout", "recurrent_dropout"])
+def test_a_mask_lasts_for_one_sequence_in_training(rate):
+    cell = TransitionGRUCell(32, depth=2, seed=1, **{rate: 0.5})
+    layer = keras.layers.RNN(ResidualStackedCell([cell]))
+    x, start = tf.constant(RANDOM.normal(size=(1, 3, 32)), tf.float32), tf.random.normal([1, 32])
+    calm = layer(x)
+    assert not np.allclose(layer(x, training=True), layer(x, training=True))
+    np.testing.assert_array_equal(layer(x), calm)
+    first, second = (cell(x[:, 0], [start], training=True)[0] for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    assert not np.allclose(first, cell(x[:, 0], [start])[0])
+
+
+def test_initialisers_reach_every_block_and_round_trip():
+    options = {"kernel_initializer": "ones", "recurrent_initializer": "he_normal"}
+    made = TransitionGRUCell(4, 3, bias_initializer=keras.initializers.Constant(2), **options)
+    cell = TransitionGRUCell.from_config(made.get_config())
+    cell.build((None, 3))
+    weights = cell.named_weights()
+    assert np.all(weights["block_1/input/kernel"] == 1)
+    assert np.all(weights["block_1/input/bias"] == 2) and np.all(weights["block_3/bias"] == 2)
+    assert not np.allclose(weights["block_2/state/kernel"], weights["block_3/state/kernel"])
+
+
+@pytest.mark.parametrize("layer_norm", [True, False])
+@pytest.mark.parametrize("kind", [TransitionGRUCell, ConditionalGRUCell])
+def test_new_blocks_without_input_pass_their_state_on(kind, layer_norm):
+    def kept(**options):
+        keras.utils.set_random_seed(0)
+        cell = kind(32, depth=6, layer_norm=layer_norm, **options)
+        cell.build((None, 3))
+        state = start = tf.random.uniform([8, 32], -1, 1)
+        for block in cell.blocks[2:]:
+            state = block(state)
+        return np.sum(state * start) / np.sum(start * start)
+
+    assert kept() > 0.5
+    assert kept(carry_bias=0) < 0.2
 
 
 @pytest.mark.parametrize(
     ("make", "named"),
     [
         (lambda: TransitionGRUCell(0), "units"),
+        (lambda: TransitionGRUCell(4, dropout=1), "dropout"),
+        (lambda: ResidualStackedCell([keras.layers.Dense(4)]), "state_size"),
         (lambda: ConditionalGRUCell(4, depth=1), "depth"),
         (lambda: ResidualStackedCell([TransitionGRUCell(4), TransitionGRUCell(5)]), "units"),
         (lambda: ResidualStackedCell([TransitionGRUCell(4)], feed_context=True), "feed_context"),

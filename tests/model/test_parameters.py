@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from keras_deepnmt.training.gates import UpdateGates
 from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.layers import initializers
 from keras_deepnmt.model.network import Network
@@ -58,3 +59,21 @@ def test_initial_weights_follow_the_initializer_and_the_seed(initializer, deviat
         assert first[normal].std() == pytest.approx(deviation, rel=0.1)
     assert np.array_equal(first[name], again[name])
     assert not np.array_equal(first[name], other[name])
+
+
+@pytest.mark.parametrize(
+    ("initializer", "least", "most"), [("original", 0.4, 0.6), ("glorot", 0.8, 1)]
+)
+def test_only_the_original_start_leaves_a_transitions_gates_half_open(initializer, least, most):
+    deep = {"enc_transition_depth": 2, "dec_base_transition_depth": 3}
+    with initializers.seeded(1, initializer):
+        model = Network(ModelConfig(embedding_size=16, state_size=32, **deep), 11, 11)
+    means = UpdateGates(model).means([([3, 4, 0], [5, 0]), ([6, 0], [7, 8, 0])])
+    assert len(means) == 7
+    for path in (
+        "encoder/level_1_forward/block_2",
+        "encoder/level_1_backward/block_2",
+        "decoder/level_1/block_3",
+    ):
+        assert least < means.pop(path) < most
+    assert all(0.4 < mean < 0.6 for mean in means.values())
