@@ -15,6 +15,7 @@ from keras_deepnmt.inference.runtime import Alignment, Hypothesis, Runtime
 from keras_deepnmt.inference.translation import INPUT_TYPES, Translation
 
 if TYPE_CHECKING:
+    from keras_deepnmt.model.model import TranslationModel
     from keras_deepnmt.text.glossary import Glossary
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,22 @@ class Translator:
         """
         runtime, defaults = open_runtime(path)
         return cls(runtime, updated(defaults, options))
+
+    @classmethod
+    def from_model(cls, model: "TranslationModel", **options: Any) -> "Translator":
+        """Translates with the weights that `model` has at each call, so it follows `fit`.
+
+        `options` are fields of `SearchConfig`, which become the translator's defaults.
+        """
+        from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
+        from keras_deepnmt.model.model import TranslationModel
+        from keras_deepnmt.storage.folder import StoredModel
+        from keras_deepnmt.storage.spec import ModelSpec
+
+        if not isinstance(model, TranslationModel):
+            raise TypeError("`model` must be a TranslationModel. For a path, use Translator.load.")
+        runtime = TensorFlowRuntime([StoredModel(ModelSpec.of(model), model)])
+        return cls(runtime, updated(SearchConfig(), options))
 
     def translate(
         self,
