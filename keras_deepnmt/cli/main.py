@@ -19,6 +19,7 @@ from keras_deepnmt.config.options import Option, declared_options
 COMMANDS = (
     "demo",
     "download",
+    "prepare",
     "train",
     "translate",
     "score",
