@@ -1,54 +1,75 @@
 """Translate a test set, and report BLEU and chrF with sacreBLEU's signatures."""
 
 import json
+import logging
+import os
 from collections.abc import Mapping
 from typing import Any
 
+from keras_deepnmt.base.files import refuse_overwriting
 from keras_deepnmt.cli.common import (
     SAMPLING_AND_LISTS,
     TextFlags,
     flag_group,
-    load_runtime,
+    load_translator,
     output_stream,
     preprocessor,
 )
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import REQUIRED, option, pick
 from keras_deepnmt.config.training import BLEU_TOKENIZERS
+from keras_deepnmt.inference.translation import INPUT_TYPES
 from keras_deepnmt.text.parallel import ParallelText
+
+log = logging.getLogger(__name__)
 
 
 @flag_group
 class Flags(TextFlags):
-    source: str = option(REQUIRED, "The text to translate.")
-    reference: str = option(REQUIRED, "Its reference translation.")
+    source: str = option(REQUIRED, "The text to translate.", path=True)
+    reference: str = option(REQUIRED, "Its reference translation.", path=True)
+    input_type: str = option("segment", "What a line is, as in translate.", choices=INPUT_TYPES)
     format: str = option("text", "How the result is printed.", choices=("text", "json"))
     bleu_tokenize: str = option(
-        "13a", "sacreBLEU's tokeniser; none is for tokenised text.", choices=BLEU_TOKENIZERS
+        "auto",
+        "sacreBLEU's tokeniser. auto takes one that suits the script; none is for tokenised text.",
+        choices=BLEU_TOKENIZERS,
     )
-    translations: str | None = option(None, "Also write the translations to this file.")
+    translations: str | None = option(None, "Also write the translations to this file.", path=True)
 
 
 OPTIONS = (Flags, SearchConfig)
 LEFT_OUT = SAMPLING_AND_LISTS
+_PRINTED = ("bleu", "chrf", "bleu_signature", "chrf_signature", "unfinished")
 
 
 def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
+    refuse_overwriting({"translations": flags.translations}, [flags.source, flags.reference])
     sources, references = ParallelText(flags.source, flags.reference, flags.encoding, "warn").read()
-    runtime, config = load_runtime(flags, values)
-    from keras_deepnmt.evaluation.metrics import quality
+    translator = load_translator(flags, values)
+    from keras_deepnmt.evaluation.metrics import choose_tokeniser, evaluate
 
-    found = runtime.search(list(map(preprocessor(flags, runtime), sources)), config)
-    texts = [hypotheses[0].text for hypotheses in found]
-    if config.join_subwords:
-        references = runtime.target.joined(references)
-    result = quality(texts, references, flags.bleu_tokenize)
-    if flags.translations:
-        with output_stream(flags.translations) as stream:
-            print(*texts, sep="\n", file=stream)
+    tokeniser = choose_tokeniser(references, flags.bleu_tokenize)
+    if tokeniser not in (flags.bleu_tokenize, "13a"):
+        log.info("For the references' script, BLEU uses sacreBLEU's tokeniser %s.", tokeniser)
+    sources = list(map(preprocessor(flags, translator.runtime), sources))
+    # Opened first, so that a path that cannot be written does not waste the work.
+    with output_stream(flags.translations or os.devnull) as stream:
+        result = evaluate(
+            translator, sources, references, bleu_tokenize=tokeniser, input_type=flags.input_type
+        )
+        print(*result.translations, sep="\n", file=stream)
+    if result.unfinished:
+        log.warning(
+            "%d of %d translations hit the length limit, and are cut off. Unless the model repeats"
+            " itself, raise --max_length.",
+            result.unfinished,
+            len(sources),
+        )
     if flags.format == "json":
-        print(json.dumps({**result._asdict(), "sentences": len(texts)}, indent=2))
+        printed = {name: getattr(result, name) for name in _PRINTED}
+        print(json.dumps({**printed, "sentences": len(sources)}, indent=2))
     else:
         print(f"BLEU {result.bleu:.2f}  {result.bleu_signature}")
         print(f"chrF {result.chrf:.2f}  {result.chrf_signature}")

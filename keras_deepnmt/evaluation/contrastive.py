@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from keras_deepnmt.base.progress import progress_bar
 from keras_deepnmt.evaluation.contrastive_set import Entry, Error
-from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
+from keras_deepnmt.inference.runtime import Runtime
 
 DISTANCES = (*map(str, range(16)), ">15")
 _FREQUENCY_FLOORS = (10_000, 5000, 2000, 1000, 500, 200, 100, 50, 20, 10, 5, 2)
@@ -29,10 +29,11 @@ class Judged(NamedTuple):
 
 
 def score_entries(
-    runtime: TensorFlowRuntime,
+    runtime: Runtime,
     entries: Sequence[Entry],
     length_penalty: float,
     prepare: Callable[[str], str] = str,
+    prepare_target: Callable[[str], str] = str,
 ) -> list[list[float]]:
     """Returns for each entry the score of its reference, then those of its errors."""
     scores = []
@@ -41,7 +42,7 @@ def score_entries(
             window = entries[start : start + _WINDOW]
             texts = [[e.reference, *(error.contrastive for error in e.errors)] for e in window]
             sources = [prepare(entry.source) for entry in window]
-            targets = [[prepare(text) for text in group] for group in texts]
+            targets = [[prepare_target(text) for text in group] for group in texts]
             for group in runtime.score_texts(sources, targets, start + 1):
                 scores.append([sum(each) / len(each) ** length_penalty for each in group])
             bar.update(len(window))

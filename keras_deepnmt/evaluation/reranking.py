@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
-from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
+from keras_deepnmt.inference.runtime import Runtime
 from keras_deepnmt.text.nbest import Entry, read_nbest
 from keras_deepnmt.text.reader import display_name, read_lines
 
@@ -17,17 +17,18 @@ _WINDOW = 256
 class Reranker:
     """score = w₀ · old score + Σ wᵢ · log pᵢ / lengthᵢᵃ, with a term for each of `runtimes`."""
 
-    runtimes: Sequence[TensorFlowRuntime]
+    runtimes: Sequence[Runtime]
     weights: Sequence[float]
     length_penalty: float
     prepare: Callable[[str], str] = str
+    prepare_target: Callable[[str], str] = str
 
     def rerank(self, lists: Iterator[tuple[str, list[Entry]]]) -> Iterator[list[Entry]]:
         """Yields each source's entries best first, with each model's log p as a new feature."""
         done = 0
         while window := list(itertools.islice(lists, _WINDOW)):
             sources = [self.prepare(source) for source, _ in window]
-            texts = [[self.prepare(entry.text) for entry in entries] for _, entries in window]
+            texts = [[self.prepare_target(each.text) for each in entries] for _, entries in window]
             scored = [runtime.score_texts(sources, texts, done + 1) for runtime in self.runtimes]
             for (_, entries), *by_model in zip(window, *scored, strict=True):
                 rows = zip(entries, *by_model, strict=True)

@@ -41,7 +41,7 @@ class Translator:
     def __init__(self, runtime: Runtime, defaults: SearchConfig) -> None:
         self.runtime = runtime
         self.defaults = defaults
-        self._warned_of_paragraphs = False
+        self.warns_of_paragraphs = True  # Once.
 
     @classmethod
     def load(cls, path: PathLike | Sequence[PathLike], **options: Any) -> "Translator":
@@ -206,11 +206,11 @@ class Translator:
 
     def _warn_of_paragraphs(self, lines: Sequence[str], first_line: int) -> None:
         for number, line in enumerate(lines, first_line):
-            if not self._warned_of_paragraphs and _INNER_STOP.search(line):
+            if self.warns_of_paragraphs and _INNER_STOP.search(line):
                 from keras_deepnmt.text.sentences import count_sentences
 
                 if count_sentences(line) > 1:
-                    self._warned_of_paragraphs = True
+                    self.warns_of_paragraphs = False
                     log.warning(
                         "Line %d seems to hold several sentences, of which a model may drop some."
                         " --input_type=text translates them one by one.",
