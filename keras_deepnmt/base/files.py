@@ -1,10 +1,11 @@
 """Writes files and folders so that a reader sees the old state or the new one, never a part."""
 
 import contextlib
+import itertools
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +13,8 @@ from keras_deepnmt.base.errors import InputError
 
 PathLike = str | os.PathLike[str]
 _PARTIAL = ".partial-"
+# What a shell or a system puts into a folder that was made for a command.
+_HARMLESS = (".*", "*.log", "*.out", "*.err", "log", "log.txt", "lost+found")
 
 
 @contextlib.contextmanager
@@ -71,6 +74,26 @@ def publish(partial: Path, target: Path) -> None:
         _sync(entry)
     partial.rename(target)
     _sync(target.parent)
+
+
+def require_vacant(folder: Path, flag: str, ours: Iterable[str] = ()) -> None:
+    """Refuses a folder with anything in it but hidden files, logs, and names that match `ours`."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--{flag}={folder} is a file, not a folder.")
+    for entry in sorted(folder.glob("*")):
+        if not any(map(entry.match, (*_HARMLESS, *ours))):
+            raise InputError(
+                f"--{flag}={folder} holds files that are not this command's, such as {entry.name}."
+                " Name a new or empty folder."
+            )
+
+
+def refuse_overwriting(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
+    """Refuses an output, given under its flag's name, that is also an input."""
+    for (flag, output), source in itertools.product(outputs.items(), inputs):
+        exist = output and os.path.isfile(output) and os.path.isfile(source)
+        if exist and os.path.samefile(output or "", source):
+            raise InputError(f"--{flag}={output} would overwrite an input. Name another file.")
 
 
 def remove_partial(folder: Path) -> None:

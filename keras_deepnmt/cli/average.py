@@ -12,12 +12,12 @@ from keras_deepnmt.config.options import REQUIRED, Options, option, pick
 @flag_group
 class Flags(Options):
     model: tuple[str, ...] = option(
-        REQUIRED, "The checkpoints or models to average; with --last, one model folder."
+        REQUIRED, "The checkpoints or models to average; with --last, one model folder.", path=True
     )
     last: int | None = option(
         None, "Average this many of the folder's newest checkpoints.", minimum=1
     )
-    model_dir: str = option(REQUIRED, "The new model folder.")
+    model_dir: str = option(REQUIRED, "The new model folder.", path=True)
 
 
 OPTIONS = (Flags,)

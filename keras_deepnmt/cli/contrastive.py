@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import refuse_overwriting
 from keras_deepnmt.cli.common import TextFlags, flag_group, output_stream, preprocessor
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config.options import REQUIRED, option, pick
@@ -16,17 +17,23 @@ if TYPE_CHECKING:
 
 @flag_group
 class Flags(TextFlags):
-    test_set: str = option(REQUIRED, "A test set in LingEval97's JSON format.")
-    compare_with: tuple[str, ...] = option((), "Further models, each measured on its own.")
+    test_set: str = option(REQUIRED, "A test set in LingEval97's JSON format.", path=True)
+    compare_with: tuple[str, ...] = option(
+        (), "Further models, each measured on its own.", path=True
+    )
     length_penalty: float = option(
         1.0, "Divide log-probabilities by length to this power.", minimum=0, maximum=10
     )
     format: str = option("text", "How the result is printed.", choices=("text", "json"))
-    plot: str | None = option(None, "Draw accuracy against distance into this .png, .svg or .pdf.")
-    failures: str | None = option(
-        None, "List the pairs that --model gets wrong here, as JSON Lines."
+    plot: str | None = option(
+        None, "Draw accuracy against distance into this .png, .svg or .pdf.", path=True
     )
-    scores: str | None = option(None, "Write --model's costs here, for LingEval97's own script.")
+    failures: str | None = option(
+        None, "List the pairs that --model gets wrong here, as JSON Lines.", path=True
+    )
+    scores: str | None = option(
+        None, "Write --model's costs here, for LingEval97's own script.", path=True
+    )
 
 
 OPTIONS = (Flags,)
@@ -35,6 +42,8 @@ LEFT_OUT = ("encoding",)
 
 def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
+    outputs = {name: getattr(flags, name) for name in ("plot", "failures", "scores")}
+    refuse_overwriting(outputs, [flags.test_set])
     entries = read_contrastive(flags.test_set)
     if flags.plot and all(error.distance is None for entry in entries for error in entry.errors):
         raise InputError(

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import json
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -13,10 +14,14 @@ from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import ModelConfig, TrainingConfig
 from keras_deepnmt.config.options import Options, option, pick
 
+log = logging.getLogger(__name__)
+
 
 @flag_group
 class Flags(Options):
-    model: tuple[str, ...] = option((), "A model, checkpoint or export; else the flags count.")
+    model: tuple[str, ...] = option(
+        (), "A model, checkpoint or export; else the flags count.", path=True
+    )
     vocab_size: int = option(
         TrainingConfig.vocab_size, "Tokens a side, with no --model.", minimum=2
     )
@@ -34,6 +39,8 @@ OPTIONS = (Flags, ModelConfig)
 
 def run(values: Mapping[str, Any]) -> None:
     flags, config = pick(Flags, values), pick(ModelConfig, values)
+    if flags.model and (unused := sorted(values.keys() - {"model", "format"})):
+        log.warning("No effect with --model: --%s.", ", --".join(unused))
     start_tensorflow()
     from keras_deepnmt.storage.loading import load_models
 

@@ -15,7 +15,11 @@ log = logging.getLogger(__name__)
 
 @flag_group
 class Flags(Options):
-    model_dir: str = option(REQUIRED, "The model folder. A run that is there is resumed.")
+    model_dir: str = option(
+        REQUIRED,
+        "The model folder. A run that is there is resumed, with the options that it had.",
+        path=True,
+    )
 
 
 OPTIONS = (Flags, TrainingConfig, ModelConfig)
@@ -23,7 +27,9 @@ OPTIONS = (Flags, TrainingConfig, ModelConfig)
 
 def run(values: Mapping[str, Any]) -> None:
     folder = Path(pick(Flags, values).model_dir)
-    start_tensorflow(pick(TrainingConfig, values))
+    from keras_deepnmt.training.remembered import run_options
+
+    start_tensorflow(pick(TrainingConfig, run_options(folder, values)))
     from keras_deepnmt.training.api import run_training
     from keras_deepnmt.training.signals import Interrupted
 

@@ -196,16 +196,16 @@ def as_set(group: Options) -> dict[str, Any]:
     return {name: None if isinstance(value, Derived) else value for name, value in values.items()}
 
 
-def as_flags(*groups: Options) -> list[str]:
-    """Returns the flags that give these options their values."""
-    flags = []
-    for group in groups:
-        for name, value in as_set(group).items():
-            if isinstance(value, tuple):
-                value = ",".join(map(str, value)) or None
-            if value is not None:
-                flags.append(f"--{name}={str(value).lower() if type(value) is bool else value}")
-    return flags
+def with_absolute_paths(values: Mapping[str, Any], *groups: type) -> dict[str, Any]:
+    """Returns `values` with paths that hold in any working folder. A pipe's name stays."""
+
+    def absolute(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(absolute, value))
+        return os.path.abspath(value) if value and value != "-" else value
+
+    paths = {name for name, each in declared_options(*groups).items() if each.path}
+    return {name: absolute(value) if name in paths else value for name, value in values.items()}
 
 
 def updated(group: T, changes: Mapping[str, Any]) -> T:

@@ -37,6 +37,12 @@ def preset_names() -> list[str]:
     return sorted([*(path.stem for path in FOLDER.glob("*.flags")), *ALIASES])
 
 
+def architecture_names() -> list[str]:
+    """Returns the presets that set a depth."""
+    files = sorted(FOLDER.glob("*.flags"))
+    return [path.stem for path in files if {"enc_depth", "dec_depth"} & read_options(path).keys()]
+
+
 def preset_files(names: str | Iterable[str]) -> list[Path]:
     """Returns the flagfiles of presets given as a list or as "bideep,multi30k"."""
     files = []

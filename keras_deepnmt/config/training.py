@@ -7,7 +7,11 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.limits import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 from keras_deepnmt.config.options import SEED_RANGE, Options, option
 
-BLEU_TOKENIZERS = ("13a", "intl", "char", "zh", "none")
+BLEU_TOKENIZERS = ("auto", "13a", "intl", "char", "zh", "none")
+CORPUS_OPTIONS = ("train_source", "train_target", "train_tsv")
+VALIDATION_FILES = ("valid_source", "valid_target", "valid_tsv")
+VOCABULARY_OPTIONS = ("vocab_size", "vocab_type", "joint_vocab")
+LIMITS = ("max_steps", "max_epochs", "max_minutes")
 
 _RATE: dict[str, Any] = {"minimum": 0, "below": 1}
 
@@ -17,11 +21,16 @@ class TrainingConfig(Options):
     """The corpus, the vocabulary and the course of a training run."""
 
     train_source: tuple[str, ...] = option(
-        (), "Source side of each corpus, plain or compressed.", path=True, topic="Corpus"
+        (),
+        "Source side of each corpus: a file, plain or compressed, a pipe, or - for standard input.",
+        path=True,
+        topic="Corpus",
     )
     train_target: tuple[str, ...] = option((), "Target side of each corpus.", path=True)
     train_tsv: tuple[str, ...] = option(
-        (), "Corpora with source, a tab and target on each line.", path=True
+        (),
+        "Corpora with source, a tab and target on each line; further columns are ignored.",
+        path=True,
     )
     train_weights: tuple[float, ...] = option(
         (),
@@ -32,7 +41,9 @@ class TrainingConfig(Options):
     valid_source: str | None = option(None, "Source side of the validation set.", path=True)
     valid_target: str | None = option(None, "Target side of the validation set.", path=True)
     valid_tsv: str | None = option(None, "The validation set as one tab-separated file.", path=True)
-    encoding: str | None = option(None, "Encoding of the corpora, if not UTF-8 or UTF-16.")
+    encoding: str | None = option(
+        None, "Encoding of the corpora, unless it is UTF-8 or has a byte order mark."
+    )
     max_train_length: int = option(
         100,
         "Drop training pairs with more tokens than this on a side.",
@@ -67,7 +78,11 @@ class TrainingConfig(Options):
         "With --init_from, learn vocabularies from this corpus; pieces that the parent has too keep"
         " their weights.",
     )
-    freeze: tuple[str, ...] = option((), "Parts of the model whose weights stay as they start.")
+    freeze: tuple[str, ...] = option(
+        (),
+        "Parts whose weights stay as they start: embeddings, source_embedding, target_embedding,"
+        " encoder, decoder, attention, readout, output, or a path such as decoder/level_1.",
+    )
     seed: int = option(1, "Seeds initial weights, shuffling and dropout.", **SEED_RANGE)
     initializer: str = option(
         "glorot",
@@ -133,7 +148,9 @@ class TrainingConfig(Options):
         1, "Beam size for validation BLEU.", minimum=1, maximum=MAX_BEAM_SIZE
     )
     bleu_tokenize: str = option(
-        "13a", "sacreBLEU's tokeniser for validation.", choices=BLEU_TOKENIZERS
+        "auto",
+        "sacreBLEU's tokeniser for validation; auto takes one that suits the script.",
+        choices=BLEU_TOKENIZERS,
     )
     best_metric: str = option(
         "bleu",
@@ -162,6 +179,9 @@ class TrainingConfig(Options):
     precision: str = option(
         "float32", "Number type of the matrix products.", choices=("float32", "bfloat16")
     )
+    deterministic: bool = option(
+        False, "Use only operations that repeat to the bit. On a CPU they do anyway."
+    )
     profile_steps: tuple[int, ...] = option(
         (), "Write a profiler trace of updates FIRST,LAST, or of the N after the first.", minimum=1
     )
@@ -173,9 +193,9 @@ class TrainingConfig(Options):
         if not self.batch_tokens:
             self._derive("batch_size", 64)
         self._check_files()
-        if self.schedule in ("linear", "cosine") and not (
-            self.max_steps or self.max_epochs or self.max_minutes
-        ):
+        if self.new_vocab and not self.init_from:
+            raise InputError("--new_vocab needs --init_from: a new model learns its own anyway.")
+        if self.ends_at_limit and not any(getattr(self, name) for name in LIMITS):
             raise InputError(
                 f"--schedule={self.schedule} needs --max_steps, --max_epochs or --max_minutes."
             )
@@ -183,6 +203,18 @@ class TrainingConfig(Options):
             raise InputError("--schedule=inverse_sqrt needs --warmup_steps.")
         if len(self.profile_steps) > 2 or list(self.profile_steps) != sorted(self.profile_steps):
             raise InputError("--profile_steps takes N, or FIRST,LAST in rising order.")
+
+    @property
+    def ends_at_limit(self) -> bool:
+        """Whether the learning rate at each step depends on where the run will end."""
+        return self.schedule in ("linear", "cosine")
+
+    def text_files(self) -> list[tuple[str, str]]:
+        """Returns each path of the corpora and the validation set, after its option's name."""
+        corpora = [(name, path) for name in CORPUS_OPTIONS for path in getattr(self, name)]
+        return corpora + [
+            (name, path) for name in VALIDATION_FILES if (path := getattr(self, name))
+        ]
 
     def _check_files(self) -> None:
         if len(self.train_source) != len(self.train_target):
@@ -198,5 +230,7 @@ class TrainingConfig(Options):
         for first, second in (("valid_source", "valid_target"), ("source_vocab", "target_vocab")):
             if (getattr(self, first) is None) != (getattr(self, second) is None):
                 raise InputError(f"--{first} and --{second} go together.")
+        if [path for _, path in self.text_files()].count("-") > 1:
+            raise InputError("Only one file can be standard input.")
         if self.valid_source and self.valid_tsv:
             raise InputError("Give --valid_tsv or --valid_source and --valid_target, not both.")

@@ -1,11 +1,14 @@
 """`train`: from text files to a model folder."""
 
 import contextlib
+import functools
 import logging
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from keras_deepnmt.base.errors import InputError
@@ -13,19 +16,26 @@ from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
 from keras_deepnmt.config.options import as_set, pick
 from keras_deepnmt.corpus.grouping import Grouping
+from keras_deepnmt.corpus.intake import rereadable_texts, warn_of_leaks
 from keras_deepnmt.corpus.mixture import Mixture
 from keras_deepnmt.corpus.pipeline import Position, training_batches
 from keras_deepnmt.model.model import TranslationModel
-from keras_deepnmt.storage.folder import WEIGHTS, StoredModel
+from keras_deepnmt.storage.folder import StoredModel
 from keras_deepnmt.training import checkpoints, preparation
+from keras_deepnmt.training.callbacks import Callbacks, check_callbacks
 from keras_deepnmt.training.cluster import Cluster
+from keras_deepnmt.training.freezing import freeze
+from keras_deepnmt.training.gradients import takes_fused_path
 from keras_deepnmt.training.loop import Loop
 from keras_deepnmt.training.optimizer import Optimizer
 from keras_deepnmt.training.profiling import Profiler
+from keras_deepnmt.training.remembered import run_options
 from keras_deepnmt.training.reporter import Reporter
 from keras_deepnmt.training.schedule import Progress
+from keras_deepnmt.training.sentences import Sentences, as_files
 from keras_deepnmt.training.step import TrainStep, most_tokens
 from keras_deepnmt.training.summaries import LOGS
+from keras_deepnmt.training.transfer import inherit
 from keras_deepnmt.training.unigram import unigram_bias
 from keras_deepnmt.training.validation import Validator, validation_pairs
 
@@ -36,11 +46,15 @@ def train(
     model_dir: PathLike,
     *configs: ModelConfig | TrainingConfig,
     preset: str | Iterable[str] = (),
+    data: Sentences | None = None,
+    validation_data: Sentences | None = None,
+    callbacks: Iterable[keras.callbacks.Callback] = (),
     **options: Any,
 ) -> None:
-    """Trains a model in `model_dir`, or resumes the run that is there.
+    """Trains a model in `model_dir`, or resumes the run that is there with the options it had.
 
         train("model", preset="bideep,multi30k", train_source="train.en", train_target="train.de")
+        train("model", preset="bideep,multi30k", data=(sources, targets))
 
     Progress is shown if the logger "keras_deepnmt" is enabled for INFO.
 
@@ -48,28 +62,47 @@ def train(
         model_dir: the model folder.
         *configs: a `ModelConfig`, a `TrainingConfig`, or both; each sets all of its options.
         preset: names of presets, applied first.
+        data: a list of sources and a list of targets, in place of the corpus's files.
+        validation_data: the same for the validation set.
+        callbacks: Keras callbacks. An epoch's logs have `loss` and, with a validation set,
+            `val_loss`, `val_bleu` and `val_chrf`. Setting `model.stop_training` ends the run.
         **options: fields of the two config classes, applied last. They are `deepnmt train`'s flags.
 
     Raises:
         InputError: a file or option cannot be used.
-        KeyboardInterrupt: after SIGINT or SIGTERM, once a checkpoint is saved.
+        KeyboardInterrupt: after SIGINT, SIGTERM or SIGHUP, once a checkpoint is saved.
     """
-    fields = [item for config in configs for item in as_set(config).items()]
-    given = presets.resolve(preset, [*fields, *options.items()])
-    run_training(Path(model_dir), given)
+    given = presets.resolve(preset, *(as_set(each).items() for each in configs), options.items())
+    with as_files(given, data, validation_data) as files:
+        run_training(Path(model_dir).expanduser(), given | files, list(callbacks))
 
 
-def run_training(folder: Path, given: Mapping[str, Any]) -> Progress:
-    """Trains with the options in `given`, and returns how far the run came."""
-    config = pick(TrainingConfig, given)
+def run_training(
+    folder: Path,
+    given: Mapping[str, Any],
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    beside: Sequence[str] = (),
+) -> Progress:
+    """Trains with the options in `given`, and returns how far the run came.
+
+    `beside` names the caller's own files in `folder`.
+    """
+    values = run_options(folder, given)
+    config = pick(TrainingConfig, values)
+    check_callbacks(callbacks)
+    if config.deterministic:
+        tf.config.experimental.enable_op_determinism()
     cluster = Cluster()
     with contextlib.ExitStack() as stack:
         pairs = None
         try:
             if cluster.is_chief:
-                pairs = validation_pairs(config)
-                stack.enter_context(preparation.claimed(folder))
-                prepared = preparation.prepare(folder, config, given)
+                stack.enter_context(preparation.claimed(folder, beside))
+                with rereadable_texts(preparation.training_texts(config)) as texts:
+                    pairs = validation_pairs(config)
+                    prepared = preparation.prepare(folder, texts, values, given)
+                    if pairs and not checkpoints.exist(folder):
+                        warn_of_leaks(texts, pairs[0])
         except Exception:
             cluster.highest([True])
             raise
@@ -78,7 +111,7 @@ def run_training(folder: Path, given: Mapping[str, Any]) -> Progress:
         if not cluster.is_chief:
             prepared = preparation.join(folder, config)
         try:
-            return _train(folder, config, cluster, prepared, pairs)
+            return _train(folder, config, cluster, prepared, pairs, callbacks)
         except (
             tf.errors.UnavailableError,
             tf.errors.AbortedError,
@@ -96,10 +129,12 @@ def _train(
     cluster: Cluster,
     prepared: preparation.Prepared,
     pairs: tuple[list[str], list[str]] | None,
+    callbacks: Sequence[keras.callbacks.Callback],
 ) -> Progress:
     spec = prepared.spec
     mixture = Mixture(prepared.corpora, config.train_weights, config.seed)
     model = _starting_model(folder, config, prepared, mixture)
+    freeze(model, spec, config.freeze)
     with cluster.strategy.scope():
         optimizer = Optimizer(model, config)
     progress = checkpoints.restore(folder, optimizer)
@@ -112,17 +147,15 @@ def _train(
     )
     validator = Validator(StoredModel(spec, model), pairs, config) if pairs else None
     _adapt_position(progress, config, mixture.size)
-    if cluster.is_chief:
-        _adapt_best(progress, validator, folder)
-    progress.stale = int(cluster.highest([progress.stale if cluster.is_chief else 0])[0])
     log.info(
-        "%s %s parameters on %s, vocabularies of %d and %d%s.",
+        "%s %s parameters on %s, vocabularies of %d and %d%s%s.",
         "Resuming" if progress.step else "Training",
         f"{model.count_params():,}",
         cluster.describe(),
         spec.source.size,
         spec.target.size,
         f", after step {progress.step}" if progress.step else "",
+        "" if takes_fused_path(model, config) else ", with automatic gradients",
     )
 
     batches = training_batches(mixture, Grouping(config), spec, progress.position)
@@ -135,10 +168,23 @@ def _train(
         if cluster.is_chief:
             reporter = Reporter(folder, spec, config, optimizer, progress, validator)
             stack.enter_context(reporter)
+            reporter.begin()
+        progress.stale = int(cluster.highest([progress.stale if reporter else 0])[0])
+        hooks, start = None, progress.step
+        if callbacks:
+            epoch = int(progress.epochs(mixture.size))
+            latest = functools.partial(_latest, model, optimizer, reporter)
+            hooks = Callbacks(
+                callbacks if reporter else (), model, epoch, config.max_epochs, latest
+            )
+            hooks.begin()
         reason = Loop(
-            config, cluster, step, batches, mixture.size, progress, profiler, reporter
+            config, cluster, step, batches, mixture.size, progress, profiler, reporter, hooks
         ).run()
-    log.info("Finished at step %d: %s.", progress.step, reason)
+        if hooks:
+            hooks.end()
+    ending = _ending(folder, reporter, idle=progress.step == start)
+    log.info("Finished at step %d: %s.%s", progress.step, reason, ending)
     return progress
 
 
@@ -147,7 +193,7 @@ def _starting_model(
 ) -> TranslationModel:
     """Returns the model to start from, a blank one for a checkpoint to fill, or a new one."""
     if prepared.initial:
-        return prepared.initial.model
+        return inherit(prepared.initial, prepared.spec).model
     spec = prepared.spec
     if checkpoints.exist(folder):
         return spec.build()
@@ -176,13 +222,21 @@ def _adapt_position(progress: Progress, config: TrainingConfig, epoch_size: int)
         progress.settings["batching"] = batching
 
 
-def _adapt_best(progress: Progress, validator: Validator | None, folder: Path) -> None:
-    """A best score from another validation set or metric cannot be compared, and is forgotten."""
-    if validator is None:
-        progress.stale = 0
-        if (folder / WEIGHTS).exists():
-            log.warning("Without validation, %s keeps its earlier best weights.", folder / WEIGHTS)
-    elif progress.settings.setdefault("validation", validator.digest) != validator.digest:
-        log.info("Validation has changed, so the best score starts anew.")
-        progress.best, progress.stale = None, 0
-        progress.settings["validation"] = validator.digest
+def _latest(
+    model: TranslationModel, optimizer: Optimizer, reporter: Reporter | None
+) -> dict[str, float]:
+    """Puts the latest weights into the model, and returns their validation metrics, if any."""
+    model.assign(optimizer.best_estimate())
+    validation = reporter.measure() if reporter else None
+    return validation.metrics if validation else {}
+
+
+def _ending(folder: Path, reporter: Reporter | None, idle: bool) -> str:
+    """Says what a run that has ended gave, and what to do with it."""
+    best = reporter.best.describe() if reporter and reporter.best and reporter.best.record else ""
+    model = shlex.quote(str(folder))
+    return (
+        f" {best[:1].upper()}{best[1:]}." * bool(best)
+        + " It had ended there before; raise that limit to train on." * idle
+        + f" Next: deepnmt translate --model={model}"
+    )

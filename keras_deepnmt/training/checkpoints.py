@@ -21,6 +21,8 @@ def save(folder: Path, optimizer: Optimizer, progress: Progress, keep: int) -> N
     write_arrays(path, optimizer.arrays(), record)
     for old in checkpoints(folder)[keep:]:
         old.unlink()
+    if progress.step:  # The starting weights are not among those to average.
+        checkpoint_path(folder, 0).unlink(missing_ok=True)
 
 
 def exist(folder: Path) -> bool:

@@ -12,6 +12,7 @@ from keras_deepnmt.config import TrainingConfig
 from keras_deepnmt.corpus.batch import Batch
 from keras_deepnmt.corpus.pipeline import Position
 from keras_deepnmt.training import signals
+from keras_deepnmt.training.callbacks import Callbacks
 from keras_deepnmt.training.cluster import Cluster
 from keras_deepnmt.training.meter import Meter
 from keras_deepnmt.training.profiling import Profiler
@@ -26,7 +27,7 @@ _UPDATES_AHEAD = 10  # How far a GPU may run before the host waits to read its r
 
 @dataclasses.dataclass
 class Loop:
-    """Takes updates until a limit, patience or a signal ends the run."""
+    """Takes updates until a limit, patience, a callback or a signal ends the run."""
 
     config: TrainingConfig
     cluster: Cluster
@@ -36,11 +37,13 @@ class Loop:
     progress: Progress
     profiler: Profiler
     reporter: Reporter | None
+    callbacks: Callbacks | None = None
 
     def run(self) -> str:
         """Returns why the run ended."""
-        self._meter, self._bad_in_a_row = Meter(), 0
-        self._ahead = _UPDATES_AHEAD if tf.config.get_visible_devices("GPU") else 1
+        self._meter, self._bad_in_a_row, self._stopped = Meter(), 0, False
+        runs_ahead = tf.config.get_visible_devices("GPU") and not self.callbacks
+        self._ahead = _UPDATES_AHEAD if runs_ahead else 1
         reason = self._reason_to_stop()
         if reason:
             return reason
@@ -48,16 +51,19 @@ class Loop:
         self._started = time.monotonic() - self.progress.seconds
         with signals.deferred() as received:
             while not reason:
+                if self.callbacks:
+                    self.callbacks.before_update()
                 before = time.monotonic()
                 results = [self._update(*next(batches))]
                 while warm and not self._must_wait():
                     results.append(self._update(*next(batches)))
-                self._count(results, before if warm else None)
+                loss, tokens = self._count(results, before if warm else None)
                 warm = True
                 # Clocks and signals differ between workers, so all go by the furthest.
                 self.progress.seconds, number = self.cluster.highest(
                     [time.monotonic() - self._started, received.number]
                 )
+                self._report(loss, tokens)
                 reason = self._record(int(number))
         return reason
 
@@ -75,8 +81,13 @@ class Loop:
         periods = (self._ahead, config.log_steps, config.valid_steps, config.checkpoint_steps)
         return any(self.progress.step % period == 0 for period in periods) or self._share() >= 1
 
-    def _count(self, results: list[tuple[Batch, Outcome]], since: float | None) -> None:
-        """Reads the outcomes. Only updates after the first, which traces, have a time `since`."""
+    def _count(
+        self, results: list[tuple[Batch, Outcome]], since: float | None
+    ) -> tuple[float, int]:
+        """Reads the outcomes, and returns their summed loss and their tokens.
+
+        Only updates after the first, which traces, have a time `since`.
+        """
         progress, meter = self.progress, self._meter
         tokens, loss = meter.tokens, meter.loss
         for step, (batch, outcome) in enumerate(results, progress.step - len(results) + 1):
@@ -99,9 +110,15 @@ class Loop:
             meter.timed_tokens += tokens
             progress.update_seconds += seconds
             progress.update_tokens += tokens
+        return loss, tokens
+
+    def _report(self, loss: float, tokens: int) -> None:
+        epochs = self.progress.epochs(self.epoch_size)
         if self.reporter:
-            epochs = progress.epochs(self.epoch_size)
             self.reporter.show(loss / tokens if tokens else np.nan, epochs, self._share())
+        if self.callbacks:
+            stop = self.callbacks.after_update(loss, tokens, epochs)
+            self._stopped = bool(self.cluster.highest([stop])[0])
 
     def _record(self, signal: int) -> str | None:
         """Does what is due after an update, and returns a reason to stop if there is one."""
@@ -134,7 +151,7 @@ class Loop:
         config = self.config
         for name, share in self.progress.shares(config, self.epoch_size).items():
             if share >= 1:
-                return f"reached --{name}={getattr(config, name):g}"
+                return f"reached --{name}={getattr(config, name):.10g}"
         if config.patience and self.progress.stale >= config.patience:
             return f"no better {config.best_metric} in --patience={config.patience} validations"
-        return None
+        return "a callback set stop_training" if self._stopped else None

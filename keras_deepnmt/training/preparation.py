@@ -4,30 +4,33 @@ import contextlib
 import dataclasses
 import json
 import logging
-import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras_deepnmt
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.base.files import atomic_file, remove_partial
+from keras_deepnmt.base.files import atomic_file, remove_partial, require_vacant
 from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.config.options import as_flags, declared_options, differences, pick
+from keras_deepnmt.config.flagfiles import as_text
+from keras_deepnmt.config.merging import merge
+from keras_deepnmt.config.options import as_set, declared_options, differences, pick
+from keras_deepnmt.config.training import VOCABULARY_OPTIONS
 from keras_deepnmt.corpus import cache
-from keras_deepnmt.corpus.vocabularies import learn_vocabularies
+from keras_deepnmt.corpus.vocabularies import learn_vocabularies, warn_of_poor_fit
 from keras_deepnmt.storage.folder import CHECKPOINTS, WEIGHTS, StoredModel, checkpoints
 from keras_deepnmt.storage.loading import load_model
 from keras_deepnmt.storage.spec import CONFIG, ModelSpec, read_versioned
 from keras_deepnmt.text.parallel import ParallelText
+from keras_deepnmt.text.vocabulary import Vocabulary
 from keras_deepnmt.text.vocabulary_file import read_vocabulary
+from keras_deepnmt.training.freezing import frozen_paths
 from keras_deepnmt.training.lock import LOCK, locked
+from keras_deepnmt.training.remembered import remember, warn_of_unused
 
 CACHE = "cache"
-FLAGS = "train.flags"
 _CURRENT = "current.json"
-_VOCABULARY_OPTIONS = ("vocab_size", "vocab_type", "joint_vocab")
 
 log = logging.getLogger(__name__)
 
@@ -48,18 +51,20 @@ def training_texts(config: TrainingConfig) -> list[ParallelText]:
     texts += [ParallelText(path, None, config.encoding) for path in config.train_tsv]
     if not texts:
         raise InputError("Give a corpus: --train_source and --train_target, or --train_tsv.")
-    for path in (path for text in texts for path in text.files):
-        if not os.path.isfile(path):
-            reason = "a corpus must be a regular file" if os.path.exists(path) else "no such file"
-            raise InputError(f"Cannot read {path}: {reason}.")
     return texts
 
 
 @contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Makes and locks the model folder. If the run fails to start, it leaves nothing behind."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--model_dir={folder} is a file, not a folder.")
+def claimed(folder: Path, beside: Sequence[str] = ()) -> Iterator[None]:
+    """Makes and locks the model folder. If the run fails to start, it leaves nothing behind.
+
+    The folder must be a run's, or hold nothing but the caller's own files, named in `beside`.
+    """
+    if (folder / CONFIG).exists():
+        _check_is_a_run(folder)
+    else:  # A run that was killed as it started has left its lock, and perhaps these.
+        leftovers = (CACHE, "source.*", "target.*") if (folder / LOCK).exists() else ()
+        require_vacant(folder, "model_dir", (*beside, *leftovers))
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     had_cache = (folder / CACHE).exists()
@@ -78,26 +83,23 @@ def claimed(folder: Path) -> Iterator[None]:
                         path.rmdir()
 
 
-def prepare(folder: Path, config: TrainingConfig, given: Mapping[str, Any]) -> Prepared:
-    """Readies the claimed `folder`. `given` holds the options that the user set."""
-    texts = training_texts(config)
-    if (folder / CONFIG).exists():
-        read_versioned(folder / CONFIG)  # Never overwrite another program's file of that name.
-    resuming = bool(checkpoints(folder)) or (folder / WEIGHTS).exists()
+def prepare(
+    folder: Path, texts: list[ParallelText], values: Mapping[str, Any], given: Mapping[str, Any]
+) -> Prepared:
+    """Readies the claimed `folder` for a run with `values`, of which the user set those `given`."""
+    config = pick(TrainingConfig, values)
+    resuming = bool(checkpoints(folder))
     initial = _initial(folder, config)
     if resuming:
         spec = ModelSpec.read(folder)
-        if "corpora" not in spec.origin:
-            raise InputError(
-                f"{folder} holds a model that was not trained there. To go on from it, train into"
-                f" a new folder with --init_from={folder}."
-            )
-        _check_inherited(spec, config, given, f"Cannot resume the run in {folder}")
-    elif initial:
-        spec = initial.spec
-        _check_inherited(spec, config, given, f"Cannot start from {config.init_from}", False)
+        _check_resumable(spec, config, values, folder)
     else:
-        spec = _describe(texts, config, pick(ModelConfig, given))
+        spec = _new_spec(texts, config, values, initial)
+    learnt = _was_learnt(spec, config) if resuming else _learns(config)
+    warn_of_unused(given, config, spec.config, learnt)
+    frozen_paths(spec, config.freeze)  # Finds a mistake before the corpus is encoded.
+    if config.freeze and not config.init_from:
+        log.warning("Without --init_from, the parts in --freeze keep their random weights.")
 
     corpora = [_encoded(text, spec, config, folder / CACHE) for text in texts]
     if resuming:
@@ -106,15 +108,18 @@ def prepare(folder: Path, config: TrainingConfig, given: Mapping[str, Any]) -> P
         origin = {
             "keras_deepnmt": keras_deepnmt.__version__,
             "init_from": config.init_from,
-            "vocabulary": {name: getattr(config, name) for name in _VOCABULARY_OPTIONS},
+            "freeze": config.freeze,
+            "vocabulary": {name: getattr(config, name) for name in VOCABULARY_OPTIONS if learnt},
             "corpora": [
                 {"files": str(t), "digest": c.digest} for t, c in zip(texts, corpora, strict=True)
             ],
         }
-        spec = dataclasses.replace(spec, origin=origin)
+        ratio = cache.max_length_ratio(corpora)
+        spec = dataclasses.replace(spec, origin=origin, max_length_ratio=ratio)
         spec.write(folder)
-    with atomic_file(folder / FLAGS, "w") as stream:
-        print(*as_flags(spec.config, config), sep="\n", file=stream)
+    if resuming and learnt:
+        config = dataclasses.replace(config, **spec.origin["vocabulary"])
+    remember(folder, spec.config, config, learnt)
     _keep_only(folder / CACHE, [corpus.folder.name for corpus in corpora])
     return Prepared(spec, corpora, initial)
 
@@ -137,7 +142,49 @@ def _initial(folder: Path, config: TrainingConfig) -> StoredModel | None:
     return load_model(config.init_from or "", "--init_from") if needed else None
 
 
-def _describe(texts: list[ParallelText], config: TrainingConfig, model: ModelConfig) -> ModelSpec:
+def _check_is_a_run(folder: Path) -> None:
+    """Weights are never trained over unless the run that made them can go on."""
+    origin = read_versioned(folder / CONFIG).get("origin")
+    advice = f"To go on from it, train into a new folder with --init_from={folder}."
+    if not isinstance(origin, dict) or "corpora" not in origin:
+        raise InputError(f"{folder} holds a model that was not trained there. {advice}")
+    if (folder / WEIGHTS).exists() and not checkpoints(folder):
+        raise InputError(f"{folder} holds a model, but no checkpoint to resume from. {advice}")
+
+
+def _learns(config: TrainingConfig) -> bool:
+    return not config.source_vocab and (config.new_vocab or not config.init_from)
+
+
+def _was_learnt(spec: ModelSpec, config: TrainingConfig) -> bool:
+    return _learns(config) and bool(spec.origin.get("vocabulary"))
+
+
+def _new_spec(
+    texts: list[ParallelText],
+    config: TrainingConfig,
+    values: Mapping[str, Any],
+    initial: StoredModel | None,
+) -> ModelSpec:
+    if initial is None:
+        model = pick(ModelConfig, values)
+        spec = ModelSpec(model, *_vocabularies(texts, config, model))
+    else:
+        spec, refusal = initial.spec, f"Cannot start from {config.init_from}"
+        _check_architecture(spec, values, refusal)
+        if config.new_vocab:
+            source, target = _vocabularies(texts, config, spec.config)
+            spec = dataclasses.replace(spec, source=source, target=target)
+        else:
+            _check_vocabularies(spec, config, refusal)
+            for text in texts:
+                warn_of_poor_fit(text, spec.source, spec.target)
+    return dataclasses.replace(spec, target=spec.target.with_typography())
+
+
+def _vocabularies(
+    texts: list[ParallelText], config: TrainingConfig, model: ModelConfig
+) -> tuple[Vocabulary, Vocabulary]:
     if config.source_vocab and config.target_vocab:
         source, target = read_vocabulary(config.source_vocab), read_vocabulary(config.target_vocab)
     else:
@@ -146,35 +193,47 @@ def _describe(texts: list[ParallelText], config: TrainingConfig, model: ModelCon
         raise InputError(
             f"--tie_embeddings={model.tie_embeddings} needs one vocabulary for both sides."
         )
-    return ModelSpec(model, source, target)
+    return source, target
 
 
-def _check_inherited(
-    stored: ModelSpec,
-    config: TrainingConfig,
-    given: Mapping[str, Any],
-    refusal: str,
-    resuming: bool = True,
+def _check_resumable(
+    stored: ModelSpec, config: TrainingConfig, values: Mapping[str, Any], folder: Path
 ) -> None:
+    refusal = f"Cannot resume the run in {folder}"
+    _check_architecture(stored, values, refusal)
+    _check_vocabularies(stored, config, refusal)
+    for name, value in stored.origin["vocabulary"].items() if _was_learnt(stored, config) else ():
+        if values.get(name, value) != value:
+            raise InputError(
+                f"{refusal} with new pieces: --{name} was {value}, now {values[name]}."
+            )
+    if set(frozen := stored.origin.get("freeze", ())) != set(config.freeze):
+        raise InputError(
+            f"{refusal}: --freeze was {as_text(frozen) or 'empty'}. To train other parts, use a new"
+            f" --model_dir with --init_from={folder}."
+        )
+
+
+def _check_architecture(stored: ModelSpec, values: Mapping[str, Any], refusal: str) -> None:
     """Options that are not given are inherited; those that are must agree."""
-    kept = dataclasses.asdict(stored.config)
-    wanted = {name: value for name, value in given.items() if name in declared_options(ModelConfig)}
+    wanted = {
+        name: value for name, value in values.items() if name in declared_options(ModelConfig)
+    }
     try:  # Settles what is "auto", and that rgru is gru with context.
-        wanted = dataclasses.asdict(ModelConfig(**{**kept, **wanted}))
+        wanted = dataclasses.asdict(ModelConfig(**merge(as_set(stored.config), wanted)))
     except InputError:
         wanted = {name: value for name, value in wanted.items() if value is not None}
     if changed := differences(stored.config, wanted):
         raise InputError(f"{refusal} with another architecture: {changed}.")
+
+
+def _check_vocabularies(stored: ModelSpec, config: TrainingConfig, refusal: str) -> None:
     for path, vocabulary in (
         (config.source_vocab, stored.source),
         (config.target_vocab, stored.target),
     ):
         if path and read_vocabulary(path).digest != vocabulary.digest:
             raise InputError(f"{refusal}: {path} is not its vocabulary.")
-    learnt = resuming and not config.source_vocab and not stored.origin.get("init_from")
-    for name, value in stored.origin["vocabulary"].items() if learnt else ():
-        if given.get(name, value) != value:
-            raise InputError(f"{refusal} with new pieces: --{name} was {value}, now {given[name]}.")
 
 
 def _encoded(

@@ -10,20 +10,26 @@ from tqdm import tqdm
 
 from keras_deepnmt.base.progress import progress_bar
 from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.storage.folder import write_weights
+from keras_deepnmt.storage.folder import WEIGHTS
 from keras_deepnmt.storage.spec import ModelSpec
 from keras_deepnmt.training import checkpoints
+from keras_deepnmt.training.best import BestWeights
 from keras_deepnmt.training.meter import Meter
 from keras_deepnmt.training.optimizer import Optimizer
+from keras_deepnmt.training.pace import Pace
 from keras_deepnmt.training.schedule import Progress
 from keras_deepnmt.training.summaries import Summaries
-from keras_deepnmt.training.validation import Validator
+from keras_deepnmt.training.validation import Validation, Validator
 
 log = logging.getLogger(__name__)
 
 
 class Reporter(contextlib.AbstractContextManager["Reporter"]):
-    """Shows progress, draws the curves, validates, and saves."""
+    """Shows progress, draws the curves, validates, and saves.
+
+    Attributes:
+        best: the best weights, if the run validates.
+    """
 
     def __init__(
         self,
@@ -36,8 +42,11 @@ class Reporter(contextlib.AbstractContextManager["Reporter"]):
     ) -> None:
         self._folder, self._config, self._optimizer = folder, config, optimizer
         self._progress, self._validator = progress, validator
-        self._saved = progress.step
+        self.best = BestWeights(folder, config.best_metric, validator) if validator else None
+        self._saved = progress.step if checkpoints.exist(folder) else None
         self._loss: float | None = None
+        self._pace = Pace()
+        self._measured: dict[int, Validation] = {}
         checkpoints.set_aside_later(folder, progress.step)
         self._summaries = Summaries(folder, progress.step, (spec.config, config))
         self._bar = progress_bar("Training", initial=progress.step, bar_format="{desc}")
@@ -46,17 +55,36 @@ class Reporter(contextlib.AbstractContextManager["Reporter"]):
         self._bar.close()
         self._summaries.close()
 
+    def begin(self) -> None:
+        """Finds the score that training has to beat, if it starts from trained weights."""
+        progress, validator, best = self._progress, self._validator, self.best
+        if not (validator and best):
+            progress.stale = 0
+            if (path := self._folder / WEIGHTS).exists():
+                log.warning("Without validation, %s keeps its earlier best weights.", path)
+            return
+        log.info("Validation BLEU uses sacreBLEU's tokeniser %s.", validator.tokeniser)
+        before = progress.settings.get("validation")
+        progress.settings["validation"] = validator.digest
+        best.load(before)
+        lost = progress.best is not None and not best.record
+        if before != validator.digest or lost:
+            progress.best = best.value(best.record["metrics"]) if best.record else None
+            progress.stale = 0
+            if not best.record and (progress.step or self._config.init_from):
+                self._validate(best, scheduled=False)
+
     def show(self, loss: float, epochs: float, share: float) -> None:
         """Redraws the progress line. `share` is how much of the nearest limit is used."""
         progress = self._progress
         if math.isfinite(loss):
             self._loss = loss if self._loss is None else 0.9 * self._loss + 0.1 * loss
         parts = [f"step {progress.step:,}", f"epoch {epochs:.2f}", f"loss {self._loss or loss:.3f}"]
-        if progress.update_seconds:
-            parts.append(f"{progress.update_tokens / progress.update_seconds:,.0f} tokens/s")
-        if share:
-            left = tqdm.format_interval(progress.seconds * max(0, 1 - share) / share)
-            parts.append(f"{min(share, 1):.0%} done, {left} left")
+        self._pace.note(progress, share)
+        if speed := self._pace.tokens_per_second():
+            parts.append(f"{speed:,.0f} tokens/s")
+        if (left := self._pace.seconds_left()) is not None:
+            parts.append(f"{min(share, 1):.0%} done, {tqdm.format_interval(left)} left")
         self._bar.set_description_str(" | ".join(parts), refresh=False)
         self._bar.update(progress.step - self._bar.n)
 
@@ -66,36 +94,18 @@ class Reporter(contextlib.AbstractContextManager["Reporter"]):
         scalars |= {"train/learning_rate": rate, "train/skipped_updates": self._progress.skipped}
         self._summaries.scalars(self._progress.step, scalars)
 
+    def measure(self) -> Validation | None:
+        """Returns how the weights of this step validate, and changes nothing in the run."""
+        step = self._progress.step
+        if self._validator and step not in self._measured:
+            self._measured = {step: self._validator.run(self._optimizer.best_estimate())}
+        return self._measured.get(step)
+
     def validate(self, scheduled: bool) -> None:
         """Validates, and keeps the best weights. Patience counts only `scheduled` validations."""
-        progress, weights = self._progress, self._optimizer.best_estimate()
-        if not self._validator or any(
-            v["step"] == progress.step for v in progress.validations[-1:]
-        ):
-            return
-        metrics, samples = self._validator.run(weights)
-        name = self._config.best_metric
-        value = -metrics[name] if name == "cross_entropy" else metrics[name]
-        finite = math.isfinite(metrics["cross_entropy"])
-        improved = finite and (progress.best is None or value > progress.best)
-        # Among equals, such as the BLEU of 0 of a run's first steps, the later weights are better.
-        if improved or (finite and value == progress.best):
-            write_weights(self._folder, weights, {"step": progress.step, "metrics": metrics})
-            progress.best = value
-        progress.stale = 0 if improved else progress.stale + scheduled
-        progress.validations.append({"step": progress.step, "seconds": progress.seconds, **metrics})
-        self._summaries.scalars(progress.step, {f"valid/{n}": v for n, v in metrics.items()})
-        self._summaries.samples(progress.step, samples)
-        log.info(
-            "Step %d: validation BLEU %.2f, chrF %.2f,"
-            " cross-entropy %.3f per token and %.2f per sentence%s",
-            progress.step,
-            metrics["bleu"],
-            metrics["chrf"],
-            metrics["cross_entropy"],
-            metrics["cross_entropy_per_sentence"],
-            " (best so far)." if improved else ".",
-        )
+        done = [each["step"] for each in self._progress.validations[-1:]]
+        if self.best and self._progress.step not in done:
+            self._validate(self.best, scheduled)
 
     def save(self) -> None:
         """Writes a checkpoint, unless this step has one."""
@@ -104,3 +114,33 @@ class Reporter(contextlib.AbstractContextManager["Reporter"]):
                 self._folder, self._optimizer, self._progress, self._config.keep_checkpoints
             )
             self._saved = self._progress.step
+
+    def _validate(self, best: BestWeights, scheduled: bool) -> None:
+        progress, found = self._progress, self.measure()
+        assert found is not None
+        metrics, value = found.metrics, best.value(found.metrics)
+        finite = math.isfinite(metrics["cross_entropy"])
+        improved = finite and (progress.best is None or value > progress.best)
+        if improved:
+            progress.best = value
+        progress.stale = 0 if improved else progress.stale + scheduled
+        progress.validations.append({"step": progress.step, "seconds": progress.seconds, **metrics})
+        for group, values in (("valid", metrics), ("update_gate", found.update_gates)):
+            self._summaries.scalars(progress.step, {f"{group}/{n}": v for n, v in values.items()})
+        self._summaries.samples(progress.step, found.samples)
+        kept = best.yields_to(metrics)
+        if kept:
+            if self._saved is None:  # Weights with no checkpoint would pass for a finished model.
+                self.save()
+            best.keep(self._optimizer.best_estimate(), progress.step, metrics)
+        log.info(
+            "Step %d: validation BLEU %.2f, chrF %.2f,"
+            " cross-entropy %.3f per token and %.2f per sentence%s.%s",
+            progress.step,
+            metrics["bleu"],
+            metrics["chrf"],
+            metrics["cross_entropy"],
+            metrics["cross_entropy_per_sentence"],
+            " (the starting weights)" if not progress.step else " (best so far)" * kept,
+            f" {found.unfinished:,} translation(s) hit the length limit." * bool(found.unfinished),
+        )

@@ -1,4 +1,4 @@
-"""Turns SIGTERM and Ctrl-C into a request to stop after the update that is under way."""
+"""Turns SIGTERM, SIGHUP and Ctrl-C into a request to stop after the update that is under way."""
 
 import contextlib
 import dataclasses
@@ -34,8 +34,10 @@ def deferred() -> Iterator[Received]:
         received.number = number
 
     on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    before = {number: signal.signal(number, note) for number in numbers}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` asks the run to go on.
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, note) for number in numbers if on_main_thread}
     try:
         yield received
     finally:

@@ -5,18 +5,23 @@ import dataclasses
 import gc
 import logging
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import tensorflow as tf
+from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.hparams import api as hparams
 
+from keras_deepnmt.config.flagfiles import as_text
 from keras_deepnmt.config.options import Options
 from keras_deepnmt.training.validation import Sample
 
 log = logging.getLogger(__name__)
 
 LOGS = "tensorboard"
+# TensorBoard takes the first options that it reads, so these have a file that sorts first.
+_OPTIONS = "events.out.tfevents.0.options"
 _HEADLINE = (
     "valid/bleu",
     "valid/chrf",
@@ -33,17 +38,9 @@ class Summaries:
         logs = folder / LOGS
         _forget_after(logs, step)
         self._writer, self._warned = tf.summary.create_noop_writer(), False
-        values = {
-            name: value if isinstance(value, int | float) else _as_text(value)
-            for group in options
-            for name, value in dataclasses.asdict(group).items()
-        }
         with self._tolerant():
             self._writer = tf.summary.create_file_writer(str(logs))
-        with self._writing(0):
-            metrics = [hparams.Metric(tag) for tag in _HEADLINE]
-            hparams.hparams_config([hparams.HParam(name) for name in values], metrics)
-            hparams.hparams(values, trial_id=str(folder))
+            _write_options(logs / _OPTIONS, options, str(folder))
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
         """Adds a point to each named curve."""
@@ -86,8 +83,21 @@ class Summaries:
             self._warned = True
 
 
-def _as_text(value: object) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value or "")
+def _write_options(path: Path, options: Iterable[Options], run: str) -> None:
+    values = {
+        name: value if isinstance(value, int | float) else as_text(value or "")
+        for group in options
+        for name, value in dataclasses.asdict(group).items()
+    }
+    columns = [hparams.HParam(name) for name in values]
+    summaries = (
+        hparams.hparams_config_pb(columns, [hparams.Metric(tag) for tag in _HEADLINE]),
+        hparams.hparams_pb(values, trial_id=run),
+    )
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for summary in summaries:
+            event = Event(wall_time=time.time(), summary=summary)
+            writer.write(event.SerializeToString())
 
 
 def _literal(text: str) -> str:
@@ -105,7 +115,7 @@ def _forget_after(logs: Path, step: int) -> None:
         size = 0
         try:
             for record in tf.compat.v1.io.tf_record_iterator(str(path)):
-                if tf.compat.v1.Event.FromString(record).step > step:
+                if Event.FromString(record).step > step:
                     break
                 size += len(record) + 16  # A record's length and two checksums frame it.
         except tf.errors.DataLossError:

@@ -118,7 +118,7 @@ def test_fine_tuning_inherits_the_model_and_stops_when_patience_ends(
     err = deepnmt("train", *as_words(options), f"--model_dir={tmp_path / 'tuned'}").err
 
     assert "dropped 1 with a blank side" in err
-    assert "Finished at step 3: no better bleu in --patience=2" in err
+    assert "Finished at step 2: no better bleu in --patience=2" in err
     assert len(traces) == 2  # Search and scoring, once each for all three validations.
     first, second = (read_checkpoint(f / "weights.npz")[0] for f in (trained, tmp_path / "tuned"))
     assert_same_arrays(first, second, atol=1e-7)
