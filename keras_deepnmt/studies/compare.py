@@ -3,24 +3,24 @@
 import dataclasses
 import gc
 import hashlib
-import json
 import logging
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig, presets
 from keras_deepnmt.config.options import pick
-from keras_deepnmt.evaluation.metrics import quality
+from keras_deepnmt.config.training import LIMITS
+from keras_deepnmt.evaluation.metrics import evaluate
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
+from keras_deepnmt.inference.translator import Translator
 from keras_deepnmt.storage.loading import load_model
 from keras_deepnmt.storage.spec import file_digest
-from keras_deepnmt.studies import recipe
+from keras_deepnmt.studies.results import RESULT, Result, read_results, run_folder
+from keras_deepnmt.studies.study import Study
+from keras_deepnmt.text.opening import is_regular
 from keras_deepnmt.text.parallel import ParallelText
-from keras_deepnmt.text.reader import read_json
 from keras_deepnmt.training.api import run_training
 from keras_deepnmt.training.preparation import training_texts
 from keras_deepnmt.training.validation import validation_pairs
@@ -30,108 +30,75 @@ log = logging.getLogger(__name__)
 TestSets = dict[str, tuple[list[str], list[str]]]
 
 
-@dataclasses.dataclass(frozen=True)
-class Result:
-    """What one run achieved. `tests` holds each test set's "bleu", "chrf" and "translations"."""
-
-    architecture: str
-    seed: int
-    parameters: int
-    tokens_per_second: float
-    sentences_per_second: float
-    cross_entropy: float  # per sentence, of the weights that were kept
-    curve: list[dict[str, float]]
-    tests: dict[str, dict[str, Any]]
-    fingerprint: str
-
-
-def read_test_sets(
-    sources: Sequence[str], references: Sequence[str], encoding: str | None
-) -> TestSets:
-    """Returns each test set's sources and references, under a name that tells it apart."""
-    if len(sources) != len(references):
-        raise InputError(
-            f"--test_source names {len(sources)} file(s), --test_reference {len(references)}."
-        )
-    stems = [Path(source).stem for source in sources]
-    names = (
-        stems if len(set(stems)) == len(stems) else [f"{n}: {s}" for n, s in enumerate(sources, 1)]
-    )
-    pairs = zip(names, sources, references, strict=True)
-    return {
-        name: ParallelText(source, reference, encoding).read() for name, source, reference in pairs
-    }
-
-
-def run_study(
-    folder: Path,
-    architectures: Sequence[str],
-    seeds: Sequence[int],
-    options: Mapping[str, Any],
-    tests: TestSets,
-) -> list[Result]:
-    """Trains and measures what is not done yet. `options` are those of `train`, less the depths."""
-    options = recipe.as_begun(folder, options)
-    config = pick(TrainingConfig, options)
-    if not any(getattr(config, limit) for limit in recipe.LIMITS):
+def run_study(folder: Path, study: Study) -> None:
+    """Trains and measures the runs that are not done, or were done with another budget or data."""
+    config = pick(TrainingConfig, study.options)
+    if not any(getattr(config, limit) for limit in LIMITS):
         raise InputError("A comparison needs a budget: --max_steps, --max_epochs or --max_minutes.")
+    texts = training_texts(config)
+    for name, path in config.text_files():
+        if not is_regular(path):
+            raise InputError(f"--{name}: {path} is not a file, and each run has to read it.")
     validation = validation_pairs(config)
     if validation is None:
         raise InputError("A comparison needs --valid_source and --valid_target.")
-    given = {
-        name: presets.resolve(["shallow", *name.split("+")], options.items())
-        for name in architectures
-    }
-    for values in given.values():
-        pick(ModelConfig, values)
-    corpus = [file_digest(Path(path)) for text in training_texts(config) for path in text.files]
-    recipe.hold(folder, config, pick(ModelConfig, options))
-    settings = ([getattr(config, limit) for limit in recipe.LIMITS], corpus, validation, tests)
+    tests = _read_test_sets(study.tests, config.encoding)
+    corpus = [file_digest(Path(path)) for text in texts for path in text.files]
+    if study.corpus and study.corpus != corpus:
+        raise InputError(f"The runs in {folder} had another corpus. Use a new --output_dir.")
+    settings = ([getattr(config, limit) for limit in LIMITS], corpus, validation, tests)
     fingerprint = hashlib.sha256(repr(settings).encode()).hexdigest()
 
-    results = []
-    for seed in seeds:
-        for name in architectures:
-            place = folder / name / f"seed-{seed}"
-            result = _finished(place, fingerprint)
-            if result is None:
-                log.info("== %s, seed %d", name, seed)
-                measured = _measure(place, {**given[name], "seed": seed}, tests, config)
-                result = Result(name, seed, **measured, fingerprint=fingerprint)
-                with atomic_file(place / "result.json", "w") as stream:
-                    json.dump(dataclasses.asdict(result), stream)
-                gc.collect()  # A run's graphs and variables refer to each other.
-            results.append(result)
-    return results
+    found = {(each.architecture, each.seed): each for each in read_results(folder)}
+    runs = [run for run, result in found.items() if result.fingerprint != fingerprint]
+    runs += [(name, seed) for name, seed in study.runs if (name, seed) not in found]
+    options = {name: _options(name, study) for name, _ in runs}
+    dataclasses.replace(study, corpus=corpus).write(folder)
+    for name, seed in runs:
+        log.info("== %s, seed %d", name, seed)
+        measured = _measure(run_folder(folder, name, seed), options[name] | {"seed": seed}, tests)
+        Result(name, seed, **measured, fingerprint=fingerprint).write(folder)
+        gc.collect()  # A run's graphs and variables refer to each other.
+    for result in found.values():  # The first release's results lack the references.
+        if result.fingerprint == fingerprint and not _has_references(result):
+            for name, test in result.tests.items():
+                test["references"] = tests[name][1]
+            result.write(folder)
 
 
-def _finished(place: Path, fingerprint: str) -> Result | None:
-    try:
-        result = Result(**read_json(place / "result.json", 2**30))
-    except (InputError, TypeError):
-        return None
-    return result if result.fingerprint == fingerprint else None
+def _read_test_sets(files: Sequence[tuple[str, str]], encoding: str | None) -> TestSets:
+    """Returns each test set's sources and references, under a name that tells it apart."""
+    if not files:
+        raise InputError("--test_source and --test_reference are required.")
+    names = [Path(source).stem for source, _ in files]
+    if len(set(names)) < len(names):
+        names = [f"{number}: {source}" for number, (source, _) in enumerate(files, 1)]
+    return {n: ParallelText(*pair, encoding).read() for n, pair in zip(names, files, strict=True)}
 
 
-def _measure(
-    place: Path, values: Mapping[str, Any], tests: TestSets, config: TrainingConfig
-) -> dict[str, Any]:
-    progress = run_training(place, values)
+def _options(architecture: str, study: Study) -> dict[str, Any]:
+    values = presets.resolve(["shallow", *architecture.split("+")], study.options.items())
+    pick(ModelConfig, values)  # Finds a mistake before the first run, not hours into the study.
+    return values
+
+
+def _has_references(result: Result) -> bool:
+    return all("references" in test for test in result.tests.values())
+
+
+def _measure(place: Path, values: Mapping[str, Any], tests: TestSets) -> dict[str, Any]:
+    progress = run_training(place, values, beside=[RESULT])
     stored = load_model([place], "compare")
-    runtime, search = TensorFlowRuntime([stored]), SearchConfig()
-    runtime.search(["Warm up."], search)
-    measured, seconds = {}, 0.0
-    for name, (sources, references) in tests.items():
-        start = time.perf_counter()
-        texts = [hypotheses[0].text for hypotheses in runtime.search(sources, search)]
-        seconds += time.perf_counter() - start
-        scores = quality(texts, references, config.bleu_tokenize)
-        measured[name] = {**scores._asdict(), "translations": texts}
+    translator = Translator(TensorFlowRuntime([stored]), SearchConfig())
+    translator.translate(["Warm up."])
+    tokenize = values["bleu_tokenize"]
+    found = {n: evaluate(translator, *pair, bleu_tokenize=tokenize) for n, pair in tests.items()}
+    sentences = sum(len(each.translations) for each in found.values())
     return {
         "parameters": stored.model.count_params(),
         "tokens_per_second": progress.update_tokens / (progress.update_seconds or 1),
-        "sentences_per_second": sum(len(sources) for sources, _ in tests.values()) / seconds,
+        "sentences_per_second": sentences / sum(each.seconds for each in found.values()),
         "cross_entropy": stored.record["metrics"]["cross_entropy_per_sentence"],
         "curve": progress.validations,
-        "tests": measured,
+        "tests": {name: vars(each) for name, each in found.items()},
     }

@@ -11,14 +11,17 @@ from typing import Any
 import tensorflow as tf
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.base.files import atomic_file
+from keras_deepnmt.base.files import atomic_folder, require_vacant
 from keras_deepnmt.config import presets
-from keras_deepnmt.evaluation.metrics import quality
+from keras_deepnmt.evaluation.metrics import evaluate
 from keras_deepnmt.exporting.saved_model import export
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
+from keras_deepnmt.inference.translator import Translator
 from keras_deepnmt.storage.loading import load_models
+from keras_deepnmt.storage.spec import CONFIG
 from keras_deepnmt.studies import grammar
 from keras_deepnmt.training.api import run_training
+from keras_deepnmt.training.preparation import CACHE
 
 log = logging.getLogger(__name__)
 
@@ -38,19 +41,21 @@ def write_corpus(folder: Path) -> dict[str, list[grammar.Sentence]]:
     known = {sentence.english for sentences in splits.values() for sentence in sentences}
     agreement = grammar.agreement_set(seed=2, per_distance=100, excluded=known)
     files["agreement.json"] = json.dumps(agreement, indent=1, ensure_ascii=False) + "\n"
+    if not folder.exists():
+        with atomic_folder(folder) as partial:
+            for name, content in files.items():
+                (partial / name).write_bytes(content.encode())
     for name, content in files.items():
-        if (folder / name).exists() and (folder / name).read_bytes() != content.encode():
-            raise InputError(f"{folder / name} is not the demo's; choose another --model_dir.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        with atomic_file(folder / name, "w") as file:
-            file.write(content)
+        if not (folder / name).is_file() or (folder / name).read_bytes() != content.encode():
+            raise InputError(f"{folder} is not the demo's corpus; choose another --model_dir.")
     return splits
 
 
 def run_demo(folder: Path, options: Mapping[str, Any]) -> None:
     """Runs the demo in `folder`, and prints its results."""
     data = folder / "data"
+    if not (folder / CONFIG).exists() or not data.exists():
+        require_vacant(folder, "model_dir", [data.name, CACHE])
     test = write_corpus(data)["test"]
     log.info("Wrote a synthetic English–German corpus to %s. Training a tiny BiDeep model.", data)
     files = {
@@ -58,21 +63,20 @@ def run_demo(folder: Path, options: Mapping[str, Any]) -> None:
         for split in ("train", "valid")
         for side, language in (("source", "en"), ("target", "de"))
     }
-    run_training(folder, presets.resolve("bideep,demo", [*files.items(), *options.items()]))
+    values = presets.resolve("bideep,demo", files.items(), options.items())
+    run_training(folder, values, beside=[data.name])
 
     members, search = load_models([folder])
-    found = TensorFlowRuntime(members).search([sentence.english for sentence in test], search)
-    scores = quality([each[0].text for each in found], [sentence.german for sentence in test])
-    print(f"BLEU {scores.bleu:.1f} on {len(test)} unseen sentences.")
-    print(
-        "The corpus is synthetic, from a small grammar: real text scores far lower.\n", flush=True
-    )
-
+    translator = Translator(TensorFlowRuntime(members), search)
+    scores = evaluate(translator, [each.english for each in test], [each.german for each in test])
     log.info("Exporting.")
     version = export(members, folder / "export", search, [str(folder)])
     loaded = tf.saved_model.load(str(version))
     shown = [sentence.english for sentence in test if sentence.distance > 3][:_SHOWN]
     translations = loaded.signatures["serving_default"](text=tf.constant(shown))["translation"]
+    # Nothing is printed before the work is done, since a closed pipe ends the command.
+    print(f"BLEU {scores.bleu:.1f} on {len(test)} unseen sentences.")
+    print("The corpus is synthetic, from a small grammar: real text scores far lower.\n")
     print(f"From the SavedModel in {version}:\n")
     for source, translation in zip(shown, translations.numpy(), strict=True):
         print(f"  {source}\n  {translation.decode()}\n")

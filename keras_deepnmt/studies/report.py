@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sacrebleu.significance import PairedTest
-
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.evaluation import plots
-from keras_deepnmt.evaluation.metrics import metrics
-from keras_deepnmt.studies.compare import Result, TestSets
-from keras_deepnmt.text.normalise import normalise
+from keras_deepnmt.evaluation.metrics import p_value
+from keras_deepnmt.studies.results import RESULT, Result, read_results
+
+log = logging.getLogger(__name__)
 
 _PLOTS = {
     "quality_by_speed.png": ("tokens_per_second", "Training speed (target tokens a second)"),
@@ -21,13 +21,16 @@ _PLOTS = {
 }
 
 
-def write_report(folder: Path, results: Sequence[Result], tests: TestSets, tokenize: str) -> str:
-    """Writes the report and its plots, and returns its table. The first run is the baseline."""
+def write_report(folder: Path, order: Sequence[str]) -> str:
+    """Writes the report on a study, and returns its table. `order` has the baseline first."""
+    results = read_results(folder, order)
+    _check(folder, results)
+    tests = list(results[0].tests)
     runs: dict[str, list[Result]] = {}
     for result in results:
         runs.setdefault(result.architecture, []).append(result)
     baseline = runs[results[0].architecture]
-    rows = {name: _row(own, baseline, tests, tokenize) for name, own in runs.items()}
+    rows = {name: _row(own, baseline, tests) for name, own in runs.items()}
 
     for file, (key, label) in _PLOTS.items():
         points = {name: [(row[key]["mean"], row["bleu"]["mean"])] for name, row in rows.items()}
@@ -38,22 +41,25 @@ def write_report(folder: Path, results: Sequence[Result], tests: TestSets, token
         name: [(point["step"], point["cross_entropy_per_sentence"]) for point in own[0].curve]
         for name, own in runs.items()
     }
-    label = f"Validation cross-entropy per sentence, seed {results[0].seed}"
+    label = "Validation cross-entropy per sentence, first seed"
     plots.save(plots.series_figure(curves, "Updates", label), folder / "learning_curves.png")
 
-    table = _table(rows, list(tests))
-    signatures = next(iter(results[0].tests.values()))
+    table = _table(rows, tests)
+    signatures = {
+        name: ", ".join(sorted({f"`{t[f'{name}_signature']}`" for t in results[0].tests.values()}))
+        for name in ("bleu", "chrf")
+    }
     with atomic_file(folder / "report.json", "w") as stream:
         json.dump(rows, stream, indent=2)
     with atomic_file(folder / "report.md", "w") as stream:
         print(
             "# Comparison of architectures",
             table,
-            f"Means over seeds {', '.join(str(run.seed) for run in baseline)}; ± is their standard"
+            "Means over the seeds; ± is their standard"
             " deviation. Cross-entropy is per validation sentence. p is from sacreBLEU's paired"
             f" bootstrap of BLEU against `{results[0].architecture}` with the same seed, and is the"
             " largest over the seeds.",
-            f"BLEU: `{signatures['bleu_signature']}`. chrF: `{signatures['chrf_signature']}`.",
+            f"BLEU: {signatures['bleu']}. chrF: {signatures['chrf']}.",
             *(f"![]({file})" for file in (*_PLOTS, "learning_curves.png")),
             sep="\n\n",
             file=stream,
@@ -61,9 +67,28 @@ def write_report(folder: Path, results: Sequence[Result], tests: TestSets, token
     return table
 
 
-def _row(
-    own: list[Result], baseline: list[Result], tests: TestSets, tokenize: str
-) -> dict[str, Any]:
+def _check(folder: Path, results: Sequence[Result]) -> None:
+    if not results:
+        raise InputError(f"{folder} holds no finished run: it has no */seed-*/{RESULT}.")
+    first = results[0]
+    for result in results:
+        run = f"{result.architecture}, seed {result.seed}"
+        if result.fingerprint != first.fingerprint:
+            raise InputError(
+                f"{run} had another budget or other data than {first.architecture}, seed"
+                f" {first.seed}. Run compare without --report_only to bring them level."
+            )
+        for name, test in result.tests.items():
+            if count := test.get("unfinished"):
+                log.warning("%s: %d translation(s) of %s hit the length limit.", run, count, name)
+    if any("references" not in test for test in first.tests.values()):
+        log.warning(
+            "Results of the first release lack the references that p needs. To add them, run"
+            " compare once with --test_source and --test_reference."
+        )
+
+
+def _row(own: list[Result], baseline: list[Result], tests: Sequence[str]) -> dict[str, Any]:
     def spread(value: Callable[[Result], float]) -> dict[str, Any]:
         values = [value(run) for run in own]
         deviation = statistics.stdev(values) if len(values) > 1 else None
@@ -76,39 +101,25 @@ def _row(
         return {"bleu": average("bleu"), "chrf": average("chrf")}
 
     def p_values(name: str) -> list[float]:
-        pairs = [] if own is baseline else zip(baseline, own, strict=True)
-        return [
-            _p_value(
-                theirs.tests[name]["translations"],
-                ours.tests[name]["translations"],
-                tests[name][1],
-                tokenize,
-            )
-            for theirs, ours in pairs
-        ]
+        """Each run is tested against the baseline with its seed, or else with the first seed."""
+        rivals = {run.seed: run.tests[name] for run in baseline}
+        values = []
+        for run in own if own is not baseline else ():
+            ours, theirs = run.tests[name], rivals.get(run.seed, baseline[0].tests[name])
+            if references := ours.get("references") or theirs.get("references"):
+                texts = (theirs["translations"], ours["translations"], references)
+                values.append(p_value(*texts, ours["bleu_signature"]))
+        return values
 
     return {
         "parameters": spread(lambda run: run.parameters),
         "tokens_per_second": spread(lambda run: run.tokens_per_second),
         "sentences_per_second": spread(lambda run: run.sentences_per_second),
         "cross_entropy": spread(lambda run: run.cross_entropy),
-        **scores(list(tests)),
+        **scores(tests),
+        "seeds": [run.seed for run in own],
         "tests": {name: {**scores([name]), "p": p_values(name)} for name in tests},
     }
-
-
-def _p_value(baseline: list[str], system: list[str], references: list[str], tokenize: str) -> float:
-    if baseline == system:  # sacreBLEU's test would call no difference at all significant.
-        return 1.0
-    logging.getLogger("sacrebleu").setLevel(logging.WARNING)
-    test = PairedTest(
-        [("baseline", baseline), ("system", system)],
-        {"BLEU": metrics(tokenize)[0]},
-        [[normalise(reference) for reference in references]],
-        test_type="bs",
-    )
-    results: Any = test()[1]
-    return float(results["BLEU"][1].p_value)
 
 
 def _table(rows: dict[str, dict[str, Any]], tests: Sequence[str]) -> str:
@@ -124,7 +135,7 @@ def _table(rows: dict[str, dict[str, Any]], tests: Sequence[str]) -> str:
         "Cross-entropy",
     ]
     head += [f"{_escaped(name)} {column}" for name in tests for column in ("BLEU", "chrF", "p")]
-    head += ["Average BLEU", "Average chrF"]
+    head += ["Average BLEU", "Average chrF", "Seeds"]
     lines = [head, ["---", *["--:"] * (len(head) - 1)]]
     for name, row in rows.items():
         line = [
@@ -139,7 +150,8 @@ def _table(rows: dict[str, dict[str, Any]], tests: Sequence[str]) -> str:
                 cell(test["chrf"]),
                 f"{max(test['p']):.3f}" if test["p"] else "",
             ]
-        lines.append([*line, cell(row["bleu"]), cell(row["chrf"])])
+        seeds = ", ".join(map(str, row["seeds"]))
+        lines.append([*line, cell(row["bleu"]), cell(row["chrf"]), seeds])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

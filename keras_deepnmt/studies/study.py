@@ -1,0 +1,143 @@
+"""`study.json`: what a study remembers, so that runs that are added later can be compared."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import atomic_file, require_vacant
+from keras_deepnmt.config import ModelConfig, TrainingConfig
+from keras_deepnmt.config.flagfiles import as_text
+from keras_deepnmt.config.merging import merge
+from keras_deepnmt.config.options import as_set, declared_options, pick, with_absolute_paths
+from keras_deepnmt.config.presets import read_options
+from keras_deepnmt.config.training import CORPUS_OPTIONS, LIMITS, VALIDATION_FILES
+from keras_deepnmt.text.reader import read_json
+from keras_deepnmt.training.remembered import FLAGS
+
+# What a run's architecture and seed decide, and what only goes with a parent model.
+PER_RUN = (
+    "seed",
+    "init_from",
+    "new_vocab",
+    "freeze",
+    *(name for name in declared_options(ModelConfig) if name.startswith(("enc_", "dec_"))),
+)
+_FILE = "study.json"
+_TEXTS = (*CORPUS_OPTIONS, *VALIDATION_FILES)
+_FREE = (*_TEXTS, "checkpoint_steps", "keep_checkpoints", "log_steps", "profile_steps")
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    """One recipe and one budget, for any architectures and seeds.
+
+    Attributes:
+        options: those of `train` that all runs share.
+        architectures: all that were ever asked for, the baseline first.
+        seeds: all that were ever asked for.
+        runs: the architecture and seed of each run that was last asked for.
+        tests: the source file and the reference file of each test set.
+        corpus: the digests of the training files.
+    """
+
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    architectures: Sequence[str] = ()
+    seeds: Sequence[int] = ()
+    runs: Sequence[tuple[str, int]] = ()
+    tests: Sequence[tuple[str, str]] = ()
+    corpus: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Study":
+        """Returns the study in `folder`; an empty one if no run has begun there."""
+        path = folder / _FILE
+        if not path.exists() or not any(folder.glob("*/seed-*")):
+            return cls()
+        content = read_json(path, 2**20)
+        try:
+            study = cls(**content) if "options" in content else _first_format(folder, content)
+            declared = declared_options(ModelConfig, TrainingConfig)
+            options = {name: declared[name].convert(value) for name, value in study.options.items()}
+        except (TypeError, KeyError, ValueError, AttributeError) as error:
+            raise InputError(f"{path} is damaged or from a later release ({error}).") from None
+        return dataclasses.replace(study, options=options)
+
+    def write(self, folder: Path) -> None:
+        """Records the study in its own folder, or in a vacant one."""
+        if not (folder / _FILE).exists():
+            require_vacant(folder, "output_dir")
+        folder.mkdir(parents=True, exist_ok=True)
+        with atomic_file(folder / _FILE, "w") as stream:
+            json.dump(dataclasses.asdict(self), stream, indent=2)
+
+    def with_options(self, given: Mapping[str, Any]) -> "Study":
+        """Returns the study with `given` options, which may not change a recipe that is in use."""
+        values = with_absolute_paths(merge(self.options, given), TrainingConfig)
+        config = pick(TrainingConfig, values)
+        if self.options:
+            _check_recipe(_recipe(self.options), _recipe(values), config)
+        # Defaults are recorded too, since a later release may have others.
+        options = {n: v for n, v in (values | as_set(config)).items() if n not in PER_RUN}
+        return dataclasses.replace(self, options=options)
+
+    def with_runs(self, architectures: Sequence[str], seeds: Sequence[int]) -> "Study":
+        """Asks for each architecture with each seed. Where none is named, the study's count."""
+        if self.runs and not architectures and not seeds:
+            return self
+        names, seeds = architectures or self.architectures, seeds or self.seeds or [1]
+        if not names:
+            raise InputError("--architectures is required.")
+        # The baseline changes only by a list that puts another before it.
+        reordered = set(self.architectures[:1]) <= set(names)
+        order = (*names, *self.architectures) if reordered else (*self.architectures, *names)
+        return dataclasses.replace(
+            self,
+            architectures=list(dict.fromkeys(order)),
+            seeds=list(dict.fromkeys((*self.seeds, *seeds))),
+            runs=list(dict.fromkeys((name, seed) for seed in seeds for name in names)),
+        )
+
+
+def _first_format(folder: Path, recipe: dict[str, Any]) -> Study:
+    """The first release recorded the recipe alone. Its runs and its report tell the rest."""
+    places = sorted(folder.glob("*/seed-*"))
+    flags = next((read_options(p / FLAGS) for p in places if (p / FLAGS).exists()), {})
+    options = {name: flags[name] for name in _TEXTS if name in flags} | recipe
+    reported = read_json(folder / "report.json", 2**24) if (folder / "report.json").exists() else {}
+    runs = [(place.parent.name, int(place.name.removeprefix("seed-"))) for place in places]
+    names = sorted({name for name, _ in runs}, key=lambda name: (name != "shallow", name))
+    return Study(
+        {name: value for name, value in options.items() if name not in PER_RUN},
+        list(dict.fromkeys((*reported, *names))),
+        sorted({seed for _, seed in runs}),
+        runs,
+    )
+
+
+def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
+    values = with_absolute_paths(values, TrainingConfig)
+    groups = (pick(TrainingConfig, values), pick(ModelConfig, values))
+    settled = (item for group in groups for item in dataclasses.asdict(group).items())
+    return {name: value for name, value in settled if name not in _FREE}
+
+
+def _check_recipe(old: Mapping[str, Any], new: Mapping[str, Any], config: TrainingConfig) -> None:
+    changed = [name for name in old if old[name] != new[name]]
+    raised = [
+        name for name in changed if name in LIMITS and 0 < (old[name] or 0) < (new[name] or 0)
+    ]
+    if changed == raised and not (raised and config.ends_at_limit):
+        return
+    said = ", ".join(f"--{n} was {as_text(old[n])}, now {as_text(new[n])}" for n in changed)
+    if changed == raised:
+        raise InputError(
+            f"The study's budget cannot grow ({said}): with --schedule={config.schedule}, a run"
+            " that went on would have another schedule than a new one. Use a new --output_dir."
+        )
+    raise InputError(
+        f"The study's runs had another recipe: {said}. It remembers its own, so leave out such"
+        " flags and presets, or use a new --output_dir."
+    )
