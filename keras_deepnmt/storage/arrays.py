@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -32,7 +31,7 @@ def write_arrays(path: Path, arrays: Iterable[tuple[str, Any]], record: Any = No
 
 
 class ArrayFile(contextlib.AbstractContextManager["ArrayFile"]):
-    """An open `.npz` file. An array's header is checked before memory is set aside for it."""
+    """An open `.npz` file."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -55,20 +54,12 @@ class ArrayFile(contextlib.AbstractContextManager["ArrayFile"]):
         if name not in self.names:
             raise DamagedFileError(f"{self.path} lacks the array {name}.")
         with self._reading(), self._archive.open(f"{name}.npy") as member:
-            old = np.lib.format.read_magic(member) == (1, 0)
-            header = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            )
-            found, fortran_order, dtype = header(member)
-            if found != shape or dtype.kind != "f":
-                raise DamagedFileError(
-                    f"{self.path}: {name} is {dtype} of shape {list(found)},"
-                    f" but the model needs floats of shape {list(shape)}."
-                )
-            # Asking for a byte more reaches the member's end, where its checksum is verified.
-            content = member.read(math.prod(shape) * dtype.itemsize + 1)
-            array = np.frombuffer(content, dtype).reshape(
-                shape, order="F" if fortran_order else "C"
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            member.read()  # The checksum is verified at the member's end.
+        if array.shape != shape or array.dtype.kind != "f":
+            raise DamagedFileError(
+                f"{self.path}: {name} is {array.dtype} of shape {list(array.shape)},"
+                f" but the model needs floats of shape {list(shape)}."
             )
         return array.astype(np.float32, copy=False)
 
@@ -89,7 +80,7 @@ class ArrayFile(contextlib.AbstractContextManager["ArrayFile"]):
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (InputError, PermissionError):
+        except PermissionError:
             raise
         except Exception as error:  # Damage surfaces as a dozen kinds, from zip, zlib and NumPy.
             raise DamagedFileError(
