@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint docs
+.PHONY: install demo quick test lint docs
 
 install: $(VENV)/.installed
 
@@ -14,6 +14,9 @@ $(VENV)/.installed: setup.cfg pyproject.toml
 demo: install
 	$(BIN)/deepnmt demo
 	@echo "\nFor these commands, first run: source $(BIN)/activate"
+
+quick: install
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow"
 
 test: install
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
