@@ -10,14 +10,12 @@ from typing import NamedTuple
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
-from keras_deepnmt.text import workbooks
+from keras_deepnmt.text import delimited, workbooks
 from keras_deepnmt.text.languages import best_labels, language_of
 from keras_deepnmt.text.opening import display_name, rereadable
 from keras_deepnmt.text.reader import read_lines
 
 _HEAD = 100  # The header is among this many rows with text.
-_CELL = r'(?:"(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^"\t\n]*+)'
-_QUOTED_ROW = re.compile(rf"{_CELL}(?:\t{_CELL})*")
 
 _Cells = tuple[int, list[str]]  # The number of a line or row, and its cells.
 
@@ -61,7 +59,8 @@ def read_table(
         if is_workbook := workbooks.is_workbook(file):
             sheets = workbooks.sheets(file)
         else:
-            sheets = iter([(name, _records(file, encoding, _delimiter(file, encoding, wanted)))])
+            delimiter = _delimiter(file, encoding, wanted)
+            sheets = iter([(name, delimited.records(file, encoding, delimiter))])
         read, passed_over = False, []
         for title, records in sheets:
             rows = (record for record in records if "".join(record[1]).strip())
@@ -113,7 +112,12 @@ class _Wanted(NamedTuple):
 
     def header(self, head: Sequence[_Cells]) -> int | None:
         """Returns the index of the first row that names both columns."""
-        return next((i for i, (_, cells) in enumerate(head) if all(self._places(cells))), None)
+        for index, (_, cells) in enumerate(head):
+            sources, targets = self._places(cells)
+            # Beside numbered columns, others may give the two languages in every row.
+            if sources and targets and {*sources, *targets} & {*(self.numbers or sources)}:
+                return index
+        return None
 
     def find(self, title: str, head: Sequence[_Cells]) -> _Layout | None:
         index = self.header(head)
@@ -170,39 +174,8 @@ def _delimiter(path: PathLike, encoding: str | None, wanted: _Wanted) -> str:
     def merit(delimiter: str) -> tuple[bool, int]:
         rows = csv.reader((line[:4096].replace("\r", " ") for line in lines), delimiter=delimiter)
         head = [(0, cells) for cells in rows]
-        return wanted.header(head) is not None, sum(len(cells) > 1 for _, cells in head)
+        split = sum(len(cells) > 1 for _, cells in head)
+        # What splits only a few rows is the punctuation of a single column.
+        return wanted.header(head) is not None, split if 2 * split >= len(head) else 0
 
     return max("\t;,", key=merit)
-
-
-def _records(path: PathLike, encoding: str | None, delimiter: str) -> Iterator[_Cells]:
-    lines = read_lines(path, encoding)
-    if delimiter == "\t" and not _is_quoted(read_lines(path, encoding)):
-        yield from enumerate((line.split("\t") for line in lines), 1)
-        return
-    ended = (line.replace("\r", " ") + "\n" for line in lines)
-    rows = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = 1
-    try:
-        for cells in rows:
-            yield number, cells
-            number = rows.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{display_name(path)}, line {number}: a cell is wrongly quoted or too long ({error})."
-            ' In CSV, a cell with a quotation mark is written as "a ""big"" dog".'
-        ) from None
-
-
-def _is_quoted(lines: Iterable[str]) -> bool:
-    """Says whether all quotation marks are as a spreadsheet puts them; if not, they are text."""
-    row = ""
-    for line in lines:
-        row += line
-        if row.count('"') % 2 and len(row) < csv.field_size_limit():
-            row += "\n"
-        elif '"' in row and not _QUOTED_ROW.fullmatch(row):
-            return False
-        else:
-            row = ""
-    return not row

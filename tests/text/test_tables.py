@@ -93,6 +93,16 @@ def test_columns_can_be_named_or_numbered(path):
             pairs(path, EN_DE, columns)
 
 
+def test_a_row_that_gives_its_languages_in_other_columns_is_no_header(path):
+    write_lines(path, ["eng\tGo.\tdeu\tGeh.", "eng\tHi.\tdeu\tHallo."])
+    assert pairs(path, EN_DE, ["2", "4"]) == [("Go.", "Geh."), ("Hi.", "Hallo.")]
+
+
+def test_one_column_of_sentences_is_not_split_at_its_commas(path):
+    with pytest.raises(InputError, match="found no columns"):
+        pairs(write_lines(path, ["Go.", "Yes, sir.", "Hi."]), EN_DE, ["1", "2"])
+
+
 def test_quotation_marks_in_a_plain_corpus_are_text(path):
     rows = [('"Go."', '"Geh."'), ('"I went.', "„Ich ging."), ('I came."', "Ich kam.“")]
     assert pairs(write_lines(path, map("\t".join, rows)), columns=["1", "2"]) == rows
