@@ -2,6 +2,7 @@
 
 import html
 import itertools
+import os
 import shutil
 from pathlib import Path
 
@@ -31,9 +32,14 @@ def write_input(data: Path, work: Path, format: str, pairs: int) -> list[str]:
 
 def measure(data: Path, work: Path, format: str, pairs: int) -> list[object]:
     flags = [*write_input(data, work, format, pairs), "--source_lang=en", "--target_lang=de"]
+    before = _child_seconds()
     done = run(*DEEPNMT, "prepare", *flags, f"--output_dir={work}/corpus")
     shutil.rmtree(work / "corpus")
-    return [format, f"{pairs:,}", done.seconds, done.peak_gigabytes]
+    return [format, f"{pairs:,}", done.seconds, _child_seconds() - before, done.peak_gigabytes]
+
+
+def _child_seconds() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def main() -> None:
@@ -44,7 +50,7 @@ def main() -> None:
     flags = parser.parse_args()
     with measuring.workspace() as work:
         rows = (measure(flags.data, work, flags.format, pairs) for pairs in flags.pairs)
-        measuring.print_table(["Input", "Pairs", "Seconds", "Peak memory, GB"], rows)
+        measuring.print_table(["Input", "Pairs", "Seconds", "CPU seconds", "Peak memory, GB"], rows)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from keras_deepnmt.base.files import atomic_folder
 from keras_deepnmt.base.limits import MAX_LINE_BYTES, MAX_TARGET_TOKENS
 from keras_deepnmt.base.progress import progress_bar
 from keras_deepnmt.inference import streams
+from keras_deepnmt.text.opening import display_name
 from keras_deepnmt.text.parallel import ParallelText
 from keras_deepnmt.text.tokenisers import Tokeniser
 from keras_deepnmt.text.vocabulary import Vocabulary
@@ -102,11 +103,12 @@ def encode_corpus(
     text: ParallelText, source: Vocabulary, target: Vocabulary, max_length: int, folder: Path
 ) -> EncodedCorpus:
     """Encodes `text` into `folder`, less pairs with a blank side or over `max_length` ids."""
+    name = Path(display_name(text.source)).name
     with (
         atomic_folder(folder) as partial,
         open(partial / "index", "wb") as index,
         open(partial / "tokens", "wb") as tokens,
-        progress_bar(f"Encoding {Path(text.source).name}", unit=" pairs", unit_scale=True) as bar,
+        progress_bar(f"Encoding {name}", unit=" pairs", unit_scale=True) as bar,
     ):
         writer = _Writer(index, tokens, max_length)
         pairs, tokenisers = iter(text), (Tokeniser.of(source), Tokeniser.of(target))

@@ -12,6 +12,7 @@ _IGNORED = (string.punctuation + string.whitespace).encode()
 # ISO 15924 has codes for mixtures and styles, which are not scripts to Unicode.
 _MIXTURES = {"Jpan": "Hani Hira Kana", "Kore": "Hang Hani", "Hans": "Hani", "Hant": "Hani"}
 _HAN = regex.compile(r"\p{Han}+")
+_NUMBER = regex.compile(r"[^\p{L}\d]*+\d\P{L}*+")
 
 _FEWEST_PAIRS = 20  # Fewer say too little about what ratio is usual.
 _PADDING = 5  # Added to both lengths, since the ratios of short pairs vary the most.
@@ -56,9 +57,9 @@ class Script:
         self._foreign = regex.compile(rf"[^\P{{L}}\p{{Latin}}\p{{Common}}{own}]")
 
     def fits(self, text: str) -> bool:
-        """Says whether `text` has letters of this script, and no more of a foreign one."""
+        """Says whether `text` is a number, or has this script and no more of a foreign one."""
         if text.isascii() or not self._foreign.search(text):
-            return self._own.search(text) is not None
+            return bool(self._own.search(text) or _NUMBER.fullmatch(text))
         return len(self._own.findall(text)) >= len(self._foreign.findall(text))
 
 

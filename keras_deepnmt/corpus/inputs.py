@@ -1,5 +1,6 @@
 """Pairs from the files that people have: translation memories, tables and aligned text."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,12 +19,20 @@ Pair = tuple[str, str, str, Reason]  # Its place, source and target, and any fau
 
 _XML = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|tmx)")
 
+log = logging.getLogger(__name__)
+
 
 def read_pairs(config: PreparingConfig) -> Iterator[Pair]:
     """Yields the pairs of `--input`, and then those of `--source` and `--target`."""
+    only_memories = True
     for path in config.input:
         with rereadable(path) as file:
+            only_memories &= _is_xml(file, config)
             yield from _pairs(file, config)
+    if only_memories and config.columns:
+        log.warning("--columns has no effect on translation memories.")
+    if only_memories and config.encoding and not (config.source or config.exclude):
+        log.warning("--encoding has no effect on translation memories, which declare their own.")
     for source, target in zip(config.source, config.target, strict=True):
         name = display_name(source)
         for number, pair in enumerate(ParallelText(source, target, config.encoding), 1):
@@ -44,7 +53,7 @@ def read_excluded(config: PreparingConfig) -> Iterator[str]:
 
 def _pairs(path: PathLike, config: PreparingConfig) -> Iterator[Pair]:
     """Reads a translation memory or a table, whichever the content is."""
-    if not is_workbook(path) and _is_xml(path, config):
+    if _is_xml(path, config):
         name = display_name(path)
         for number, (source, target) in enumerate(read_tmx(path, config.languages), 1):
             fault = Reason.MISSING_LANGUAGE if None in (source, target) else Reason.NONE
@@ -56,6 +65,8 @@ def _pairs(path: PathLike, config: PreparingConfig) -> Iterator[Pair]:
 
 
 def _is_xml(path: PathLike, config: PreparingConfig) -> bool:
+    if is_workbook(path):
+        return False
     # Any bytes are Latin-1; a mark still wins, and XML's parser sees to the real encoding.
     lines = filter(str.strip, read_lines(path, config.encoding or "latin-1", "replace"))
     return bool(_XML.match(next(lines, "")))

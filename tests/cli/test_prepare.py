@@ -125,6 +125,16 @@ def test_files_of_every_kind_make_one_corpus(deepnmt, tmp_path, output):
     assert rejected(output) == [[f"{tmp_path}/b, unit 2", "missing language", "", ""]]
 
 
+def test_flags_for_tables_are_not_silently_ignored_for_a_memory(deepnmt, tmp_path, output):
+    unit = '<tu><tuv lang="en"><seg>dog</seg></tuv><tuv lang="de"><seg>Hund</seg></tuv></tu>'
+    memory = write_lines(tmp_path / "a.tmx", [f"<tmx><body>{unit}</body></tmx>"])
+    words = [f"--input={memory}", f"--output_dir={output}", "--columns=2,1", "--encoding=cp1252"]
+    warnings = deepnmt("prepare", *words, *LANGUAGES).err
+    assert "--columns has no effect" in warnings
+    assert "--encoding has no effect" in warnings
+    assert part(output) == [("dog", "Hund")]
+
+
 def test_the_command_that_is_printed_trains_on_the_files(prepare, output):
     (line,) = [line for line in prepare(GOOD).lines if "deepnmt train" in line]
     values = flags.parse(shlex.split(line)[2:], command_options("train"), lambda _: True)

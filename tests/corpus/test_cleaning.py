@@ -13,6 +13,7 @@ from keras_deepnmt.corpus.splitting import split
         ("de", "Öl für 5 μm", "Привет, Tom"),
         ("en-GB", "It is written 金閣寺.", "JR京都駅へ行く。"),
         ("ja", "Microsoft Officeを開く", "Open the file."),
+        ("ja", "(1868)", "in 1868"),
         ("ko", "안녕 漢", "こんにちは"),
         ("zh-TW", "你好", "สวัสดี"),
         ("hin", "नमस्ते", "namaste"),
