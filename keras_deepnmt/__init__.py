@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from keras_deepnmt import layers
     from keras_deepnmt.base.errors import InputError
     from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig
+    from keras_deepnmt.evaluation.callback import ValidationBLEU
+    from keras_deepnmt.evaluation.metrics import evaluate
     from keras_deepnmt.inference.runtime import Hypothesis
     from keras_deepnmt.inference.translator import Translator
     from keras_deepnmt.model.model import TranslationModel
@@ -23,7 +25,9 @@ __all__ = [
     "TrainingConfig",
     "TranslationModel",
     "Translator",
+    "ValidationBLEU",
     "Vocabulary",
+    "evaluate",
     "layers",
     "train",
 ]
@@ -37,7 +41,9 @@ _HOMES = {
     "TrainingConfig": "config",
     "TranslationModel": "model.model",
     "Translator": "inference.translator",
+    "ValidationBLEU": "evaluation.callback",
     "Vocabulary": "text.vocabulary",
+    "evaluate": "evaluation.metrics",
     "train": "training.api",
 }
 
