@@ -20,6 +20,7 @@ class SearchConfig(Options):
         "Hypotheses kept per sentence; by default 5, or --n_best if that is more.",
         minimum=1,
         maximum=MAX_BEAM_SIZE,
+        topic="Search",
     )
     n_best: int = option(1, "Hypotheses returned per sentence.", minimum=1, maximum=MAX_BEAM_SIZE)
     length_penalty: float = option(
@@ -30,10 +31,12 @@ class SearchConfig(Options):
     )
     max_length: int | None = option(
         None,
-        "Most steps of search; by default 3 per source token, plus 10.",
+        "Most steps of search; by default 10, plus a multiple of the source's tokens that suits"
+        " the model's corpus.",
         minimum=1,
         maximum=MAX_TARGET_TOKENS,
     )
+    suppress_unk: bool = option(False, "Never write the unknown word of a Nematus model.")
     sample: bool = option(False, "Draw --n_best random translations in place of beam search.")
     temperature: float = option(1.0, "Divides the logits when sampling.", minimum=1e-3)
     top_k: int = option(

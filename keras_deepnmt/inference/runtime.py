@@ -1,14 +1,36 @@
-"""What `Translator` needs of the engine that runs a model: segments in, hypotheses out."""
+"""Segments in, hypotheses out: the host's side of inference, whichever engine runs the graph."""
 
 import abc
 import dataclasses
-from collections.abc import Sequence
-from typing import NamedTuple
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from keras_deepnmt.base.batching import batches_by_length
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.limits import (
+    MAX_LINE_BYTES,
+    MAX_SOURCE_TOKENS,
+    MAX_TARGET_TOKENS,
+    SCORED_TOKENS,
+    TOKENS_PER_LINE,
+)
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.text.vocabulary import Vocabulary
+from keras_deepnmt.inference.threads import map_threads
+from keras_deepnmt.storage.spec import ModelSpec
+from keras_deepnmt.text.alignment import word_alignment
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Rows = Sequence[Sequence[int]]  # The ids of several sentences.
+_NOT_NUMBERS = (
+    "The model gives scores that are not numbers: its weights have diverged or are damaged."
+    " Use an earlier checkpoint."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,12 +69,23 @@ class Alignment(NamedTuple):
 
 
 class Runtime(abc.ABC):
-    """Runs a model on any number of lines. `first_line` numbers warnings and seeds sampling."""
+    """Runs a model on any number of lines, in batches of like length, and keeps their order.
 
-    source: Vocabulary
-    target: Vocabulary
+    A subclass runs the graph of `ensemble` on one batch. `first_line` numbers the lines in warnings
+    and seeds sampling. Several threads may call one runtime at once.
 
-    @abc.abstractmethod
+    Args:
+        spec: the model's, or that of an ensemble's first.
+        threads: how many batches are under way at once.
+        largest_batch: the most lines that the graph takes, if it has a limit.
+    """
+
+    def __init__(self, spec: ModelSpec, threads: int, largest_batch: int | None = None) -> None:
+        self.source, self.target = spec.source, spec.target
+        self._right_to_left = spec.config.right_to_left
+        self._threads = threads
+        self._largest_batch = largest_batch
+
     def search(
         self,
         lines: Sequence[str],
@@ -61,22 +94,63 @@ class Runtime(abc.ABC):
         first_line: int = 1,
     ) -> list[list[Hypothesis]]:
         """Returns the `n_best` hypotheses of each line, best first."""
+        self.check(config)
+        if prefixes is not None and self._right_to_left:
+            raise InputError("A right-to-left model cannot start from a prefix.")
+        numbers = range(first_line, first_line + len(lines))
+        sources = self._ids("source", lines, numbers)
+        starts = None if prefixes is None else self._ids("target", prefixes, numbers)
 
-    @abc.abstractmethod
+        def run(rows: list[int]) -> list[list[Hypothesis]]:
+            found = self._search_batch(
+                [sources[row] for row in rows],
+                config,
+                None if starts is None else [starts[row] for row in rows],
+                [numbers[row] for row in rows],
+            )
+            return [self._hypotheses(found, index, config) for index in range(len(rows))]
+
+        most = config.batch_size
+        return self._in_batches(run, list(map(len, sources)), most, most * TOKENS_PER_LINE)
+
+    def check(self, config: SearchConfig) -> None:  # noqa: B027 (most runtimes take them all)
+        """Raises an `InputError` for options that this runtime cannot search with."""
+
     def target_ids(self, lines: Sequence[str], numbers: Sequence[int] = ()) -> list[list[int]]:
         """Tokenises raw targets, and adds end-of-sentence. `numbers` are the lines' in warnings."""
+        return self._ids("target", lines, numbers or range(1, len(lines) + 1))
 
-    @abc.abstractmethod
     def score(
         self,
         lines: Sequence[str],
-        targets: Sequence[Sequence[Sequence[int]]],
+        targets: Sequence[Rows],
         first_line: int = 1,
         attention: bool = False,
     ) -> list[list[Scored]]:
-        """Scores several targets, given as ids, for each line. A line is encoded once."""
+        """Scores several targets, given as ids, for each line."""
+        # With attention, the line has just been translated, and any warning given.
+        numbers = None if attention else range(first_line, first_line + len(lines))
+        sources = self._ids("source", lines, numbers)
 
-    @abc.abstractmethod
+        def run(rows: list[int]) -> list[list[Scored]]:
+            groups = [targets[row] for row in rows]
+            if not any(groups):
+                return [[] for _ in rows]
+            scores = iter(self._score_batch([sources[row] for row in rows], groups))
+
+            def trimmed(source: Sequence[int], ids: Sequence[int]) -> Scored:
+                log_probs, weights = next(scores)
+                kept = weights[: len(ids), : len(source)].copy() if attention else None
+                return Scored(log_probs[: len(ids)].tolist(), kept)
+
+            return [[trimmed(sources[row], ids) for ids in targets[row]] for row in rows]
+
+        sizes = [
+            max(len(source), len(group) * max(map(len, group), default=0))
+            for source, group in zip(sources, targets, strict=True)
+        ]
+        return self._in_batches(run, sizes, SCORED_TOKENS, SCORED_TOKENS)
+
     def score_texts(
         self, lines: Sequence[str], targets: Sequence[Sequence[str]], first_line: int = 1
     ) -> list[list[list[float]]]:
@@ -84,9 +158,92 @@ class Runtime(abc.ABC):
 
         Targets of one line with the same ids are scored once, so they tie exactly.
         """
+        numbers = [number for number, group in enumerate(targets, first_line) for _ in group]
+        flat = iter(self.target_ids([text for group in targets for text in group], numbers))
+        ids = [[tuple(next(flat)) for _ in group] for group in targets]
+        distinct = [list(dict.fromkeys(group)) for group in ids]
+        scored = self.score(lines, distinct, first_line)
+        if any(math.isnan(sum(each.token_log_probs)) for group in scored for each in group):
+            raise InputError(_NOT_NUMBERS)
+        return [
+            [results[known.index(each)].token_log_probs for each in group]
+            for group, known, results in zip(ids, distinct, scored, strict=True)
+        ]
 
-    @abc.abstractmethod
     def align(
         self, lines: Sequence[str], found: Sequence[Sequence[Hypothesis]], join: bool = True
     ) -> list[list[Alignment]]:
         """Returns the alignment of each hypothesis that `search` found for each line."""
+        source, target = self.source, self.target
+        scored = self.score(
+            lines, [[each.ids for each in group] for group in found], attention=True
+        )
+
+        def one(pieces: list[str], hypothesis: Hypothesis, weights: Any) -> Alignment:
+            before = pieces[:MAX_SOURCE_TOKENS]
+            ids = [index for index in hypothesis.ids if index != target.eos]
+            after = target.pieces(ids)
+            links = word_alignment(
+                weights, source.surfaces(before, join), target.surfaces(after, join)
+            )
+            end = ["</s>"] * (len(hypothesis.ids) - len(ids))
+            return Alignment([*before, "</s>"], after + end, weights, links)
+
+        segmented = map(source.segment, lines)
+        return [
+            [one(pieces, h, s.attention) for h, s in zip(hypotheses, scores, strict=True)]
+            for pieces, hypotheses, scores in zip(segmented, found, scored, strict=True)
+        ]
+
+    @abc.abstractmethod
+    def _search_batch(
+        self, sources: Rows, config: SearchConfig, prefixes: Rows | None, numbers: Sequence[int]
+    ) -> Mapping[str, np.ndarray]:
+        """Returns the fields of `search.ranking.Ranked`. All rows end in end-of-sentence."""
+
+    @abc.abstractmethod
+    def _score_batch(
+        self, sources: Rows, targets: Sequence[Rows]
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Returns the padded log-probabilities and attention of each source's targets in turn."""
+
+    def _ids(
+        self, side: str, lines: Sequence[str], numbers: Sequence[int] | None
+    ) -> list[list[int]]:
+        """Tokenises lines, cuts them at the limits, and warns of that if they have `numbers`."""
+        vocabulary = self.source if side == "source" else self.target
+        limit = MAX_SOURCE_TOKENS if side == "source" else MAX_TARGET_TOKENS
+        rows = []
+        for index, line in enumerate(lines):
+            ids = vocabulary.encode(line)
+            size = len(line[: MAX_LINE_BYTES + 1].encode(errors="replace"))
+            if numbers and (len(ids) > limit or size > MAX_LINE_BYTES):
+                log.warning(
+                    "The %s in line %d is over %d tokens or %d bytes, and is cut there.",
+                    *(side, numbers[index], limit, MAX_LINE_BYTES),
+                )
+            rows.append([*ids[:limit], vocabulary.eos])
+        return rows
+
+    def _hypotheses(
+        self, found: Mapping[str, np.ndarray], row: int, config: SearchConfig
+    ) -> list[Hypothesis]:
+        if not found["found"][row]:  # Search keeps no hypothesis whose score is not a number.
+            raise InputError(_NOT_NUMBERS)
+        hypotheses = []
+        for slot in range(min(config.n_best, found["found"][row])):
+            ids = found["ids"][row, slot, : found["lengths"][row, slot]].tolist()
+            finished = bool(found["finished"][row, slot])
+            text = self.target.decode(ids[:-1] if finished else ids, config.join_subwords)
+            log_prob, score = (float(found[name][row, slot]) for name in ("log_prob", "score"))
+            hypotheses.append(Hypothesis(text, ids, log_prob, score, finished))
+        return hypotheses
+
+    def _in_batches(
+        self, run: Callable[[list[int]], list[T]], sizes: Sequence[int], most: int, budget: int
+    ) -> list[T]:
+        batches = batches_by_length(sizes, min(most, self._largest_batch or most), budget)
+        results: dict[int, T] = {}
+        for rows, found in zip(batches, map_threads(run, batches, self._threads), strict=True):
+            results.update(zip(rows, found, strict=True))
+        return [results[row] for row in range(len(sizes))]

@@ -6,12 +6,12 @@ to end on one thread. The command asks for that by limiting TensorFlow to one th
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import tensorflow as tf
 
 from keras_deepnmt.base.machine import cores
+from keras_deepnmt.inference.threads import map_threads
 
 T = TypeVar("T")
 _ONE_THREAD = "SINGLE_THREADED_EXECUTOR"
@@ -51,13 +51,7 @@ def session_config() -> Any:
 
 def map_streams(function: Callable[[Any], T], work: Sequence[Any]) -> list[T]:
     """Returns `function` of each piece of work, with as many under way as there are streams."""
-    if len(work) == 1 or count() == 1:
-        return [function(piece) for piece in work]
-    pool = ThreadPoolExecutor(count())
-    try:
-        return list(pool.map(function, work))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return map_threads(function, work, count())
 
 
 def _in_streams() -> bool:

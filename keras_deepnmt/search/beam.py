@@ -1,62 +1,49 @@
 """Beam search: of all extensions of the live hypotheses, keep the likeliest."""
 
 import tensorflow as tf
+from keras import ops
 
 from keras_deepnmt.search.loop import IMPOSSIBLE, Beams, Choice, Task
 
-_GROUP_SIZES = (32, 40, 48, 24)
+_GROUP_SIZES = (48, 40, 32, 64, 50)
 
 
 def choose_best(
-    logits: tf.Tensor,
-    log_sum: tf.Tensor,
-    beams: Beams,
-    task: Task,
-    time: tf.Tensor,
-    slots: tf.Tensor,
+    logits: tf.Tensor, log_sum: tf.Tensor, beams: Beams, task: Task, time: tf.Tensor
 ) -> Choice:
-    """Finished hypotheses keep their slots; the likeliest extensions fill the others."""
-    sentences, width = tf.unstack(tf.shape(beams.log_prob))
-    per_row = tf.minimum(slots, logits.shape[1])
-    best, tokens = top_k(logits, per_row)
-    so_far = tf.reshape(beams.log_prob, [-1, 1])
-    finished = tf.reshape(beams.finished, [-1, 1])
-    # A finished hypothesis offers one candidate, itself, which outranks every extension.
-    log_prob = tf.where(
-        finished,
-        tf.where(tf.range(per_row) == 0, so_far, IMPOSSIBLE),
-        so_far + (best - tf.expand_dims(log_sum, 1)),
-    )
-    rank = tf.where(finished & (log_prob > IMPOSSIBLE), -IMPOSSIBLE, log_prob)
-    candidates = width * per_row
-    _, chosen = tf.math.top_k(
-        tf.reshape(rank, [sentences, candidates]), tf.minimum(slots, candidates)
-    )
-    flat = chosen + tf.expand_dims(tf.range(sentences) * candidates, 1)
-    return Choice(
-        chosen // per_row,
-        tf.gather(tf.reshape(tokens, [-1]), flat),
-        tf.gather(tf.reshape(log_prob, [-1]), flat),
-    )
+    """The likeliest extensions go, in order, to the slots that are not finished."""
+    offsets = tf.where(beams.finished, IMPOSSIBLE, beams.log_prob - log_sum)
+    best = likeliest(logits, offsets, time.dtype)
+    place = tf.cumsum(tf.cast(~beams.finished, time.dtype), 1, exclusive=True)
+    return Choice._make(tf.gather(field, place, batch_dims=1) for field in best)
 
 
-def top_k(values: tf.Tensor, k: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """`tf.math.top_k` over [rows, columns], several times faster on the CPU for many columns.
+def likeliest(logits: tf.Tensor, offsets: tf.Tensor, whole: tf.DType) -> Choice:
+    """Finds each sentence's `slots` largest sums of a logit and its slot's offset, best first.
 
-    The k largest values lie in the k groups of columns with the largest maxima, and finding those
-    maxima is vectorised, which top-k is not.
+    The k largest values lie in the k groups of tokens with the largest maxima. Finding those
+    maxima is vectorised, which top-k is not, so this is several times faster than one top-k.
+
+    Args:
+        logits: [batch, slots, vocabulary].
+        offsets: [batch, slots].
+        whole: the type of the parents and tokens.
     """
-    columns = values.shape[1]
-    size = next((n for n in _GROUP_SIZES if columns % n == 0), _GROUP_SIZES[0])
-    if columns < size**2:
-        return tf.math.top_k(values, k)
-    groups = -(-columns // size)
-    if columns % size:
-        values = tf.pad(values, [[0, 0], [0, -columns % size]], constant_values=IMPOSSIBLE)
-    grouped = tf.reshape(values, [-1, groups, size])
-    searched = tf.minimum(k, groups)
-    _, group = tf.math.top_k(tf.reduce_max(grouped, 2), searched)
-    members = tf.reshape(tf.gather(grouped, group, batch_dims=1), [-1, searched * size])
-    best, place = tf.math.top_k(members, k)
-    column = tf.gather(group, place // size, batch_dims=1) * size + place % size
-    return best, tf.minimum(column, columns - 1)
+    _, slots, tokens = ops.shape(logits)
+    size = next((n for n in _GROUP_SIZES if tokens % n == 0), _GROUP_SIZES[0])
+    groups = -(-tokens // size)
+    if tokens % size:
+        logits = tf.pad(logits, [[0, 0], [0, 0], [0, -tokens % size]], constant_values=IMPOSSIBLE)
+    grouped = tf.reshape(logits, [-1, slots * groups, size])
+
+    def top(values: tf.Tensor, columns: int) -> tuple[tf.Tensor, tf.Tensor]:
+        found, places = tf.math.top_k(tf.reshape(values, [-1, slots * columns]), slots)
+        return found, tf.cast(places, whole)
+
+    maxima = tf.reshape(tf.reduce_max(grouped, 2), [-1, slots, groups])
+    _, group = top(maxima + tf.expand_dims(offsets, 2), groups)
+    offsets = tf.gather(offsets, group // groups, batch_dims=1)
+    best, place = top(tf.gather(grouped, group, batch_dims=1) + tf.expand_dims(offsets, 2), size)
+    group = tf.gather(group, place // size, batch_dims=1)
+    token = tf.minimum(group % groups * size + place % size, tokens - 1)
+    return Choice(group // groups, token, best)

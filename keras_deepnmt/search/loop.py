@@ -3,20 +3,26 @@
 Each sentence has a fixed number of slots. A hypothesis that ends keeps its slot for good, so the
 rest compete for fewer: that is the original's shrinking beam. A sentence leaves the batch as soon
 as none of its slots is live.
+
+The same code becomes a LiteRT graph, for a batch of one. So no shape changes from one step to the
+next, and whole numbers have the type of `Task.slots`: a GPU keeps int64 on the device, where int32
+would make it wait for the host, while LiteRT divides only int32.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
+from keras import ops
 
-IMPOSSIBLE = float("-inf")
+IMPOSSIBLE = -1e30  # LiteRT's kernels clip infinities. Adding a log-probability leaves this as is.
 
 
 class Beams(NamedTuple):
     """Hypotheses. A slot that is not filled has an impossible `log_prob`."""
 
     ids: tf.Tensor  # [batch, slots, time], padded with end-of-sentence, then with -1
+    last: tf.Tensor  # [batch, slots]: the newest id
     log_prob: tf.Tensor  # [batch, slots]
     finished: tf.Tensor  # [batch, slots]: whether the ids end in end-of-sentence
 
@@ -26,12 +32,12 @@ class Task(NamedTuple):
 
     slots: tf.Tensor  # [batch]
     max_length: tf.Tensor  # [batch]
-    prefix: tf.Tensor | None = None  # [batch, time]: ids to force, then -1
+    prefix: tf.Tensor | None = None  # [batch, time]: ids to force, then at least one -1
     noise: tf.Tensor | None = None  # [batch, time, slots]: uniform numbers, for sampling
 
 
 class Choice(NamedTuple):
-    """The next hypotheses, each [batch, slots]."""
+    """The next hypothesis of each slot, [batch, slots]. A finished slot's is ignored."""
 
     parents: tf.Tensor
     tokens: tf.Tensor
@@ -41,134 +47,127 @@ class Choice(NamedTuple):
 # (previous ids [rows], states, memory) -> (logits [rows, vocabulary], states). Each sentence has
 # the same number of consecutive rows in `states`, and one in `memory`.
 Step = Callable[[tf.Tensor, Any, Any], tuple[tf.Tensor, Any]]
-# (logits with forbidden tokens impossible, their log-normaliser [rows], beams, task, time, slots)
-Choose = Callable[[tf.Tensor, tf.Tensor, Beams, Task, tf.Tensor, tf.Tensor], Choice]
+# (logits [batch, slots, vocabulary] with forbidden tokens impossible, their log-normaliser
+# [batch, slots], beams, task, time)
+Choose = Callable[[tf.Tensor, tf.Tensor, Beams, Task, tf.Tensor], Choice]
 
 
 class Rules(NamedTuple):
     """Which tokens a hypothesis may hold."""
 
-    vocab_size: int
     start: int
     eos: int
-    forbidden: Sequence[int] = ()
-    min_length: tf.Tensor | int = 0
+    penalty: tf.Tensor  # [vocabulary]: impossible for a token that is forbidden, or else zero
+    min_length: tf.Tensor
 
 
-def search(step: Step, states: Any, memory: Any, task: Task, rules: Rules, choose: Choose) -> Beams:
-    """Extends hypotheses until each is finished or at its sentence's `max_length`."""
-    batch = tf.shape(task.slots)[0]
-    slots = tf.maximum(tf.reduce_max(task.slots), 1)
-    longest = tf.maximum(tf.reduce_max(task.max_length), 1)
-    usual = _penalty(rules.forbidden, rules.vocab_size)
-    early = _penalty([*rules.forbidden, rules.eos], rules.vocab_size)
+def forbid(ids: Sequence[int], size: int) -> tf.Tensor:
+    """Returns the penalty, [size], that rules out `ids`."""
+    banned = set(ids)
+    return tf.constant([IMPOSSIBLE if index in banned else 0.0 for index in range(size)])
 
-    def extend(time: Any, previous: Any, beams: Beams, states: Any, memory: Any, task: Task) -> Any:
-        logits, states = step(tf.reshape(previous, [-1]), states, memory)
-        allowed = tf.nn.bias_add(logits, tf.where(time < rules.min_length, early, usual))
+
+def search(
+    step: Step,
+    states: Any,
+    memory: Any,
+    task: Task,
+    rules: Rules,
+    choose: Choose,
+    width: int | tf.Tensor,
+) -> Beams:
+    """Extends hypotheses until each is finished or at its sentence's `max_length`.
+
+    Args:
+        step: the model.
+        states: any structure of tensors with a row for each sentence, which `step` updates.
+        memory: the same, but constant.
+        task: what is asked.
+        rules: what is allowed.
+        choose: beam search or sampling.
+        width: at least the largest of `task.slots`.
+    """
+    whole, size = task.slots.dtype, rules.penalty.shape[0]
+    batch = ops.shape(task.slots)[0]
+    slot = tf.cast(tf.range(width), whole)
+    position = tf.range(tf.maximum(tf.reduce_max(task.max_length), 1))
+    penalties = tf.stack([rules.penalty, rules.penalty + forbid([rules.eos], size)])
+    min_length = tf.cast(rules.min_length, whole)
+
+    def extend(time: tf.Tensor, beams: Beams, states: Any, memory: Any, task: Task) -> Any:
+        logits, states = step(tf.reshape(beams.last, [-1]), states, memory)
+        logits = tf.reshape(logits, [-1, width, size])
+        log_sum = _log_sum_exp(logits)
+        allowed = logits + tf.gather(penalties, tf.cast(time < min_length, whole))
+        choice = choose(allowed, log_sum, beams, task, time)
         if task.prefix is not None:
-            allowed = _force(logits, allowed, task.prefix, time, tf.shape(previous)[1])
-        choice = choose(allowed, _log_sum_exp(logits), beams, task, time, slots)
+            last = tf.cast(tf.shape(task.prefix)[1] - 1, whole)
+            token = tf.gather(task.prefix, tf.minimum(time, last), axis=1)
+            gain = tf.gather(logits, tf.maximum(token, 0), axis=2, batch_dims=1) - log_sum
+            token = tf.expand_dims(token, 1)
+            choice = _where(token >= 0, Choice(slot, token, beams.log_prob + gain), choice)
+        parents, tokens, log_prob = _where(
+            beams.finished, Choice(slot, beams.last, beams.log_prob), choice
+        )
 
-        sentences, width = tf.unstack(tf.shape(previous))
-        rows = choice.parents + tf.range(sentences)[:, None] * width
-        ended = tf.gather(tf.reshape(beams.finished, [-1]), rows)
-        tokens = tf.where(ended, rules.eos, choice.tokens)
-        history = tf.gather(tf.reshape(beams.ids, [sentences * width, time]), rows)
-        log_prob = tf.where(
-            tf.range(tf.shape(rows)[1]) < task.slots[:, None], choice.log_prob, IMPOSSIBLE
-        )
-        beams = Beams(
-            tf.concat([history, tf.expand_dims(tokens, 2)], 2),
-            log_prob,
-            (tokens == rules.eos) & (log_prob > IMPOSSIBLE),
-        )
-        return time + 1, tokens, beams, _gather(states, tf.reshape(rows, [-1]))
+        log_prob = tf.where(slot < tf.expand_dims(task.slots, 1), log_prob, IMPOSSIBLE)
+        history = tf.gather(beams.ids, parents, batch_dims=1)
+        ids = tf.where(position == time, tf.expand_dims(tokens, 2), history)
+        beams = Beams(ids, tokens, log_prob, (tokens == rules.eos) & (log_prob > IMPOSSIBLE))
+        sentences = tf.cast(tf.range(ops.shape(parents)[0]), whole)
+        return time + 1, beams, _gather(states, _rows(sentences, parents, width))
 
     def active(time: tf.Tensor, beams: Beams, task: Task) -> tf.Tensor:
         live = tf.reduce_any(~beams.finished & (beams.log_prob > IMPOSSIBLE), 1)
         return live & (time < task.max_length)
 
-    def advance(
-        time: Any,
-        previous: Any,
-        beams: Beams,
-        states: Any,
-        memory: Any,
-        task: Task,
-        places: Any,
-        done: Beams,
-    ) -> Any:
-        """Steps until some sentence is done, then moves those that are out of the batch."""
-        time, previous, beams, states = _while(
-            lambda time, _, beams, __: tf.reduce_all(active(time, beams, task)),
-            lambda time, tokens, beams, states: extend(time, tokens, beams, states, memory, task),
-            (time, previous, beams, states),
+    def advance(time: tf.Tensor, beams: Beams, states: Any, memory: Any, task: Task) -> Any:
+        """Steps until some sentence is done."""
+        return _while(
+            lambda time, beams, _: tf.reduce_all(active(time, beams, task)),
+            lambda time, beams, states: extend(time, beams, states, memory, task),
+            (time, beams, states),
         )
-        going = active(time, beams, task)
-        kept, left = _indices(going), _indices(~going)
-        done = Beams(
-            *(
-                tf.tensor_scatter_nd_update(whole, tf.gather(places, left)[:, None], part)
-                for whole, part in zip(
-                    done, _padded(_gather(beams, left), slots, longest), strict=True
-                )
-            )
-        )
-        width = tf.shape(previous)[1]
-        states = _gather(states, tf.reshape(kept[:, None] * width + tf.range(width), [-1]))
-        previous, beams, memory, task, places = _gather(
-            (previous, beams, memory, task, places), kept
-        )
-        return time, previous, beams, states, memory, task, places, done
 
-    first = Beams(
-        tf.zeros([batch, 1, 0], tf.int32), tf.zeros([batch, 1]), tf.zeros([batch, 1], tf.bool)
+    def advance_some(time: tf.Tensor, all_beams: Beams, states: Any, places: tf.Tensor) -> Any:
+        """Advances the sentences at `places`, and drops those that are then done."""
+        beams, their_memory, their_task = _gather((all_beams, memory, task), places)
+        time, beams, states = advance(time, beams, states, their_memory, their_task)
+        all_beams = Beams._make(
+            tf.tensor_scatter_nd_update(old, tf.expand_dims(places, 1), new)
+            for old, new in zip(all_beams, beams, strict=True)
+        )
+        kept = tf.cast(tf.where(active(time, beams, their_task))[:, 0], whole)
+        return time, all_beams, _gather(states, _rows(kept, slot, width)), tf.gather(places, kept)
+
+    # A beam grows from one hypothesis; samples are apart from the start.
+    begun = tf.expand_dims(tf.ones_like(task.slots) if task.noise is None else task.slots, 1)
+    beams = Beams(
+        tf.fill([batch, width, tf.size(position)], tf.constant(-1, whole)),
+        tf.fill([batch, width], tf.constant(rules.start, whole)),
+        tf.where(slot < begun, 0.0, IMPOSSIBLE),
+        tf.fill([batch, width], False),
     )
-    start = (
-        tf.constant(0),
-        tf.fill([batch, 1], rules.start),
-        first,
-        states,
-        memory,
-        task,
-        tf.range(batch),
-        _padded(first, slots, longest),
-    )
-    return _while(lambda *carried: tf.size(carried[-2]) > 0, advance, start)[-1]
+    places = tf.cast(tf.range(batch), whole)
+    states = _gather(states, _rows(places, tf.zeros_like(slot), 1))
+    start = tf.zeros([], whole), beams, states
+    if task.slots.shape[0] == 1:
+        return advance(*start, memory, task)[1]
+    return _while(lambda *carried: tf.size(carried[-1]) > 0, advance_some, (*start, places))[1]
 
 
 def _log_sum_exp(logits: tf.Tensor) -> tf.Tensor:
     # The softmax kernel is one fused pass, and quicker than `tf.reduce_logsumexp`.
-    return tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(tf.nn.softmax(logits), 1))
+    return tf.reduce_max(logits, 2) - tf.math.log(tf.reduce_max(tf.nn.softmax(logits), 2))
 
 
-def _penalty(ids: Sequence[int], size: int) -> tf.Tensor:
-    indices = tf.constant(ids, tf.int32, [len(ids), 1])
-    return tf.tensor_scatter_nd_update(tf.zeros([size]), indices, tf.fill([len(ids)], IMPOSSIBLE))
+def _rows(sentences: tf.Tensor, slots: tf.Tensor, width: int | tf.Tensor) -> tf.Tensor:
+    """Returns the rows of `slots`, [slots] or [batch, slots], of `sentences`, [batch]."""
+    return tf.reshape(tf.expand_dims(sentences * tf.cast(width, slots.dtype), 1) + slots, [-1])
 
 
-def _force(
-    logits: tf.Tensor, allowed: tf.Tensor, prefix: tf.Tensor, time: tf.Tensor, width: tf.Tensor
-) -> tf.Tensor:
-    prefix = tf.pad(prefix, [[0, 0], [0, 1]], constant_values=-1)
-    token = tf.repeat(prefix[:, tf.minimum(time, tf.shape(prefix)[1] - 1)], width)[:, None]
-    only = tf.where(tf.range(logits.shape[1]) == token, logits, IMPOSSIBLE)
-    return tf.where(token >= 0, only, allowed)
-
-
-def _padded(beams: Beams, slots: tf.Tensor, length: tf.Tensor) -> Beams:
-    _, width, time = tf.unstack(tf.shape(beams.ids))
-    more = [[0, 0], [0, slots - width]]
-    return Beams(
-        tf.pad(beams.ids, [*more, [0, length - time]], constant_values=-1),
-        tf.pad(beams.log_prob, more, constant_values=IMPOSSIBLE),
-        tf.pad(beams.finished, more),
-    )
-
-
-def _indices(condition: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.reshape(tf.where(condition), [-1]), tf.int32)
+def _where(condition: tf.Tensor, chosen: Choice, other: Choice) -> Choice:
+    return Choice._make(tf.where(condition, *pair) for pair in zip(chosen, other, strict=True))
 
 
 def _gather(structure: Any, rows: tf.Tensor) -> Any:
@@ -176,20 +175,12 @@ def _gather(structure: Any, rows: tf.Tensor) -> Any:
 
 
 def _while(condition: Callable[..., Any], body: Callable[..., Any], start: tuple[Any, ...]) -> Any:
-    """`tf.while_loop` over tensors whose shapes may change, and over None."""
-    leaves = tf.nest.flatten(start)
-    tensors = [leaf for leaf in leaves if leaf is not None]
+    """`tf.while_loop`, told that what was known of the shapes at the start still holds."""
 
-    def packed(values: Sequence[tf.Tensor]) -> Any:
-        rest = iter(values)
-        return tf.nest.pack_sequence_as(start, [None if x is None else next(rest) for x in leaves])
+    def shaped(*carried: Any) -> Any:
+        results = body(*carried)
+        if not tf.executing_eagerly():
+            tf.nest.map_structure(lambda new, old: new.set_shape(old.shape), results, start)
+        return results
 
-    return packed(
-        tf.while_loop(
-            lambda *values: condition(*packed(values)),
-            lambda *values: [x for x in tf.nest.flatten(body(*packed(values))) if x is not None],
-            tensors,
-            [tf.TensorShape([None] * tensor.shape.rank) for tensor in tensors],
-            parallel_iterations=1,
-        )
-    )
+    return tf.while_loop(condition, shaped, start, parallel_iterations=1)

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from keras_deepnmt.config import SearchConfig, TrainingConfig
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
@@ -12,7 +11,7 @@ from keras_deepnmt.storage.folder import StoredModel
 from keras_deepnmt.storage.nematus.names import pieces
 from keras_deepnmt.storage.nematus.reading import read_nematus
 from keras_deepnmt.training.gradients import gradients
-from support import REFERENCE, make_batch, needs_shared
+from support import REFERENCE, make_batch, needs_shared, padded
 
 pytestmark = [needs_shared, pytest.mark.usefixtures("eager")]
 CASES = sorted({path.parent.name for path in REFERENCE.glob("*/model.npz")} - {"source-factors"})
@@ -48,10 +47,8 @@ def test_log_probabilities_and_attention(case):
 
 def test_encoder_context(case):
     model, runtime, expected = case
-    source = runtime.graph.source_tokens(
-        tf.constant([pair["source"] for pair in expected["pairs"]])
-    )
-    annotations = model.encode(source.ids, source.lengths).memories[0].annotations
+    rows = [[*runtime.source.encode(pair["source"]), 0] for pair in expected["pairs"]]
+    annotations = model.encode(*padded(rows)).memories[0].annotations
     row, values = expected["encoder_context"]["pair"], expected["encoder_context"]["values"]
     np.testing.assert_allclose(annotations[row, : len(values)], values, atol=1e-4, rtol=0)
 

@@ -7,9 +7,10 @@ import tensorflow as tf
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import SearchConfig
+from keras_deepnmt.inference.ensemble import Settings, Tokens
 from keras_deepnmt.inference.runtime import Hypothesis
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
-from keras_deepnmt.search.beam import top_k
+from keras_deepnmt.search.beam import likeliest
 from support import word_model
 
 LINES = ["a b c a b", "", "c", "b b zebra a c c a", " \t"]
@@ -133,10 +134,53 @@ def test_a_right_to_left_model_reads_and_writes_in_reading_order():
         backward.search(["a"], config, ["b"])
 
 
-@pytest.mark.parametrize(("columns", "k"), [(1024, 5), (3001, 12), (1100, 100), (40, 3)])
-def test_two_stage_top_k_is_exact(columns, k):
-    values = np.random.default_rng(0).normal(size=(7, columns)).astype(np.float32)
-    values[0, -k:] += 10
-    best, places = top_k(tf.constant(values), tf.constant(k))
-    np.testing.assert_array_equal(places, np.argsort(-values)[:, :k])
-    np.testing.assert_array_equal(best, -np.sort(-values)[:, :k])
+def test_suppress_unk_rules_out_the_unknown_word_but_keeps_the_models_scores(runtime):
+    def unknowns(**options):
+        found = runtime.search(["a b"], SearchConfig(n_best=30, max_length=3, **options))
+        assert_log_probs_are_forced_scores(runtime, ["a b"], found)
+        return sum("UNK" in each.text for each in found[0])
+
+    assert unknowns() > 0
+    assert unknowns(suppress_unk=True) == unknowns(suppress_unk=True, sample=True) == 0
+
+
+@pytest.mark.usefixtures("eager")
+def test_weights_that_have_diverged_give_an_error_and_no_scores():
+    member = word_model()
+    member.model.output_layer.bias.assign(np.full(5, np.nan))
+    runtime = TensorFlowRuntime([member])
+    with pytest.raises(InputError, match="not numbers"):
+        runtime.search(["a"], SearchConfig())
+    with pytest.raises(InputError, match="not numbers"):
+        runtime.score_texts(["a"], [["b"]])
+
+
+def test_no_step_counts_in_int32_which_a_gpu_keeps_on_the_host(runtime):
+    source = Tokens(tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32))
+    graph = tf.function(
+        lambda source, slots: runtime.graph.translate(source, slots, Settings.of(SearchConfig())),
+        autograph=False,
+    ).get_concrete_function(source, tf.TensorSpec([None], tf.int64))
+    (step,) = [
+        function
+        for function in graph.graph.as_graph_def().library.function
+        if any(node.op == "TopKV2" for node in function.node_def)
+    ]
+    # Shapes are int32, and on the host anyway. What is chosen, and counted, must not be.
+    readers = [n for n in step.node_def if any("TopKV2" in x and "indices" in x for x in n.input)]
+    assert {(n.op, n.attr["DstT"].type) for n in readers} == {("Cast", tf.int64.as_datatype_enum)}
+    kinds = {"GatherV2": "Tindices", "SelectV2": "T", "Equal": "T", "Less": "T", "Cumsum": "T"}
+    used = {tf.DType(n.attr[kinds[n.op]].type) for n in step.node_def if n.op in kinds}
+    assert used == {tf.int64, tf.float32}
+
+
+@pytest.mark.parametrize(("tokens", "slots"), [(1024, 5), (3001, 12), (1100, 100), (3, 7)])
+def test_the_two_stage_choice_is_exact(tokens, slots):
+    generator = np.random.default_rng(0)
+    logits = generator.normal(size=(3, slots, tokens)).astype(np.float32)
+    offsets = generator.normal(size=(3, slots)).astype(np.float32)
+    logits[0, 1, -slots:] += 10
+    parents, chosen, best = likeliest(tf.constant(logits), tf.constant(offsets), tf.int64)
+    sums = (logits + offsets[:, :, None]).reshape(3, -1)
+    np.testing.assert_array_equal(parents * tokens + chosen, np.argsort(-sums)[:, :slots])
+    np.testing.assert_array_equal(best, -np.sort(-sums)[:, :slots])
