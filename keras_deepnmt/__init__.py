@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig
     from keras_deepnmt.evaluation.callback import ValidationBLEU
     from keras_deepnmt.evaluation.metrics import evaluate
+    from keras_deepnmt.exporting.api import export
     from keras_deepnmt.inference.runtime import Hypothesis
     from keras_deepnmt.inference.translator import Translator
     from keras_deepnmt.model.model import TranslationModel
@@ -28,6 +29,7 @@ __all__ = [
     "ValidationBLEU",
     "Vocabulary",
     "evaluate",
+    "export",
     "layers",
     "train",
 ]
@@ -44,6 +46,7 @@ _HOMES = {
     "ValidationBLEU": "evaluation.callback",
     "Vocabulary": "text.vocabulary",
     "evaluate": "evaluation.metrics",
+    "export": "exporting.api",
     "train": "training.api",
 }
 

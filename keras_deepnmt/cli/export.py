@@ -1,25 +1,31 @@
-"""Write a SavedModel with the tokeniser and beam search inside."""
+"""Write a SavedModel or a LiteRT file, with beam search inside."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from keras_deepnmt.cli.common import SAMPLING_AND_LISTS, ModelFlags, flag_group, load_runtime
+from keras_deepnmt.cli.common import SAMPLING_AND_LISTS, ModelFlags, flag_group
+from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.config.options import REQUIRED, option, pick
+from keras_deepnmt.config.export import ExportConfig
+from keras_deepnmt.config.options import REQUIRED, declared_options, option, pick
 
 
 @flag_group
 class Flags(ModelFlags):
-    export_dir: str = option(REQUIRED, "The next numbered version folder is written under this.")
+    export_dir: str = option(
+        REQUIRED, "The next numbered version folder is written under this.", path=True
+    )
 
 
-OPTIONS = (Flags, SearchConfig)
+OPTIONS = (Flags, ExportConfig, SearchConfig)
 LEFT_OUT = SAMPLING_AND_LISTS
 
 
 def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
-    runtime, search = load_runtime(flags, values)
-    from keras_deepnmt.exporting.saved_model import export
+    pick(ExportConfig, values)  # Refuses a mistake before TensorFlow's slow start.
+    start_tensorflow()
+    from keras_deepnmt.exporting.api import export
 
-    print(export(runtime.members, flags.export_dir, search, flags.model))
+    names = declared_options(ExportConfig, SearchConfig).keys() & values.keys()
+    print(export(flags.model, flags.export_dir, **{name: values[name] for name in names}))

@@ -5,7 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_deepnmt.base.limits import MAX_OUTPUT_VALUES
+
 Outputs = dict[str, tf.Tensor]
+_STRING_WEIGHT = 6  # An empty string takes the memory of this many numbers.
 
 
 def in_chunks(
@@ -13,8 +16,9 @@ def in_chunks(
 ) -> Outputs:
     """Returns `function(*inputs)`, computed on rows of like size and padded back together.
 
-    One huge row therefore never makes its neighbours pay for its padding, and memory does not
-    depend on how many rows a caller sends. An empty batch never reaches `function`.
+    One huge row therefore never makes its neighbours pay for its padding in work. The results are
+    padded to it all the same, so a batch fails as soon as one of them would be too large, which is
+    mostly after the first chunk. An empty batch never reaches `function`.
 
     Args:
         function: a `tf.function` with a signature, from batch-first tensors to a dict of such.
@@ -30,7 +34,8 @@ def in_chunks(
         count = tf.clip_by_value(budget // tf.maximum(sizes[order[start]], 1), 1, most)
         rows = order[start : start + count]
         new = function(*(tf.gather(x, rows) for x in inputs))
-        return start + count, {name: _append(done[name], new[name]) for name in done}
+        batch = tf.size(sizes)
+        return start + count, {name: _append(done[name], new[name], batch) for name in done}
 
     empty = {name: tf.zeros([0] * spec.shape.rank, spec.dtype) for name, spec in specs.items()}
     loose = {name: tf.TensorShape([None] * spec.shape.rank) for name, spec in specs.items()}
@@ -45,10 +50,19 @@ def in_chunks(
     return {name: tf.gather(value, back) for name, value in done.items()}
 
 
-def _append(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+def _append(first: tf.Tensor, second: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
     if first.shape.rank == 1:
         return tf.concat([first, second], 0)
     shape = tf.maximum(tf.shape(first), tf.shape(second))
+    values = tf.cast(batch, tf.int64) * tf.reduce_prod(tf.cast(shape[1:], tf.int64))
+    weight = _STRING_WEIGHT if first.dtype == tf.string else 1
+    message = (
+        f"Padded to its longest line, an output would hold over {MAX_OUTPUT_VALUES // weight:,}"
+        " values. Send fewer rows at once."
+    )
+    check = tf.debugging.Assert(values * weight <= MAX_OUTPUT_VALUES, [message])
+    with tf.control_dependencies([check]):
+        shape = tf.identity(shape)
 
     def padded(x: tf.Tensor) -> tf.Tensor:
         missing = tf.concat([[0], (shape - tf.shape(x))[1:]], 0)

@@ -5,17 +5,19 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_deepnmt.base.limits import MAX_LINE_BYTES
+from keras_deepnmt.base.limits import (
+    MAX_REQUESTED_BEAM,
+    MAX_SOURCE_TOKENS,
+    MAX_TARGET_TOKENS,
+    SCORED_TOKENS,
+    TOKENS_PER_LINE,
+)
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.exporting.chunking import Outputs, in_chunks
+from keras_deepnmt.exporting.text_graph import Side
 from keras_deepnmt.inference.ensemble import Ensemble, Settings, Tokens
-from keras_deepnmt.storage import exports
 from keras_deepnmt.storage.folder import StoredModel
-from keras_deepnmt.text.tokenisers import Tokeniser
-
-MAX_REQUESTED_BEAM = 32
-END = "</s>"
-_BYTES_PER_SENTENCE = 256
+from keras_deepnmt.storage.saved_weights import variables
 
 
 def _function(*specs: tuple[str, tf.DType]) -> Callable[[Callable[..., Outputs]], Any]:
@@ -27,85 +29,98 @@ def exportable(
     members: Sequence[StoredModel], config: SearchConfig
 ) -> tuple[tf.Module, dict[str, Any]]:
     """Returns what `tf.saved_model.save` takes: the root object, and the signatures by name."""
-    graph = Ensemble(members)
+    graph, spec = Ensemble(members), members[0].spec
+    sources, targets = Side(spec.source, MAX_SOURCE_TOKENS), Side(spec.target, MAX_TARGET_TOKENS)
     root = tf.Module()
     # Tracking the Keras layers would store each weight a second time.
-    root.weights = exports.variables(graph.models)
-    root.vocabularies = [graph.source_tokeniser, graph.target_tokeniser]
+    root.weights = variables(graph.models)
+    root.vocabularies = [sources.tokeniser, targets.tokeniser]
     text, beam_size = ("text", tf.string), ("beam_size", tf.int32)
     pair = ("source", tf.string), ("target", tf.string)
 
-    def chunked(
-        function: Any, inputs: Sequence[tf.Tensor], line: tf.Tensor, slots: Any = config.width
-    ) -> Outputs:
-        sizes = tf.minimum(tf.strings.length(line), MAX_LINE_BYTES) * slots
-        budget = config.batch_size * _BYTES_PER_SENTENCE * config.width
+    def searched(function: Any, inputs: Sequence[tf.Tensor], slots: Any = config.width) -> Outputs:
+        """Runs a search in chunks whose source tokens times hypotheses are bounded."""
+        budget = config.batch_size * TOKENS_PER_LINE * config.width
+        # Every row of a chunk is as wide as its widest.
+        sizes = sources.lengths(inputs[0]) * tf.reduce_max(slots)
         return in_chunks(function, inputs, sizes, config.batch_size, budget)
 
     @_function(text, beam_size)
     def search(text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
-        lines, ranked, truncated = graph.translate(text, beam_size, Settings.of(config))
-        return {"text": lines, "truncated": truncated, **ranked._asdict()}
+        source, truncated = sources.tokens(text)
+        found = graph.translate(source, tf.cast(beam_size, tf.int64), Settings.of(config))
+        words = tf.maximum(found.lengths - tf.cast(found.finished, tf.int32), 0)
+        lines = targets.text(found.ids, words, config.join_subwords)
+        return {"text": lines, "truncated": truncated, **found._asdict()}
 
-    @_function(text)
-    def best(text: tf.Tensor) -> Outputs:
+    def first(text: tf.Tensor) -> Outputs:
         found = search(text, tf.fill(tf.shape(text), config.width))
         return {name: found[name][:, 0] for name in ("text", "score", "ids", "lengths")}
 
+    @_function(text)
+    def best(text: tf.Tensor) -> Outputs:
+        found = first(text)
+        return {"translation": found["text"], "score": found["score"]}
+
+    @_function(text, beam_size)
+    def listed(text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
+        found = search(text, beam_size)
+        return {
+            "translations": found["text"],
+            "scores": found["score"],
+            "log_probs": found["log_prob"],
+            "count": found["found"],
+            "finished": found["finished"],
+            "truncated": found["truncated"],
+        }
+
     @_function(*pair)
     def scored(source: tf.Tensor, target: tf.Tensor) -> Outputs:
-        before, after = graph.source_tokens(source), graph.target_tokens(target)
-        log_probs = graph.score(before, after.ids, after.lengths).token_log_probs
+        (before, source_cut), (after, target_cut) = sources.tokens(source), targets.tokens(target)
+        log_probs = graph.score(before, after).token_log_probs
         return {
             "log_prob": tf.reduce_sum(log_probs, 1),
             "token_log_probs": log_probs,
             "length": after.lengths,
-            "truncated": before.truncated | after.truncated,
+            "truncated": source_cut | target_cut,
         }
 
     @_function(text)
     def aligned(text: tf.Tensor) -> Outputs:
-        found, source = best(text), graph.source_tokens(text)
-        ids, lengths = found["ids"], found["lengths"]
-        written = tf.where(ids == graph.target.eos, END, graph.target_tokeniser.pieces(ids))
+        found, (source, truncated) = first(text), sources.tokens(text)
+        longest = tf.reduce_max(found["lengths"])
+        target = Tokens(found["ids"][:, : tf.maximum(longest, 1)], found["lengths"])
         return {
             "translation": found["text"],
             "score": found["score"],
-            "source_pieces": _source_pieces(graph.source_tokeniser, text, source),
+            "source_pieces": sources.read_pieces(text, source),
             "source_length": source.lengths,
-            "target_pieces": tf.where(tf.sequence_mask(lengths, tf.shape(ids)[1]), written, ""),
-            "target_length": lengths,
-            "attention": graph.score(source, ids, lengths).attention,
-            "truncated": source.truncated,
+            "target_pieces": targets.written_pieces(target)[:, :longest],
+            "target_length": target.lengths,
+            "attention": graph.attention(source, target)[:, :longest],
+            "truncated": truncated,
         }
 
     @_function(text)
     def serving_default(text: tf.Tensor) -> Outputs:
-        found = chunked(best, [text], text)
-        return {"translation": found["text"], "score": found["score"]}
+        return searched(best, [text])
 
     @_function(text, beam_size)
     def n_best(text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
         text = _same_rows(text, beam_size, "text and beam_size")
         slots = tf.minimum(beam_size, max(MAX_REQUESTED_BEAM, config.width))
         slots = tf.where(slots > 0, slots, config.width)
-        found = chunked(search, [text, slots], text, slots)
-        names = {
-            "text": "translations",
-            "score": "scores",
-            "log_prob": "log_probs",
-            "found": "count",
-        }
-        return {names.get(n, n): found[n] for n in (*names, "finished", "truncated")}
+        return searched(listed, [text, slots], slots)
 
     @_function(*pair)
     def score(source: tf.Tensor, target: tf.Tensor) -> Outputs:
         source = _same_rows(source, target, "source and target")
-        return chunked(scored, [source, target], source + target)
+        sizes = tf.maximum(sources.lengths(source), targets.lengths(target))
+        return in_chunks(scored, [source, target], sizes, config.batch_size, SCORED_TOKENS)
 
     @_function(text)
     def align(text: tf.Tensor) -> Outputs:
-        return chunked(aligned, [text], text)
+        return searched(aligned, [text])
 
     return root, {
         "serving_default": serving_default,
@@ -121,12 +136,3 @@ def _same_rows(first: tf.Tensor, second: tf.Tensor, names: str) -> tf.Tensor:
     )
     with tf.control_dependencies([check]):
         return tf.identity(first)
-
-
-def _source_pieces(tokeniser: Tokeniser, text: tf.Tensor, tokens: Tokens) -> tf.Tensor:
-    pieces = tokeniser.segment(text).to_tensor("", shape=tf.shape(tokens.ids))
-    last = tokens.lengths[:, None] - 1
-    places = tf.range(tf.shape(pieces)[1])
-    return tf.ensure_shape(
-        tf.where(places < last, pieces, tf.where(places == last, END, "")), [None, None]
-    )

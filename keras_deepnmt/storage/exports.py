@@ -1,8 +1,9 @@
-"""The parts of an export from which its models can be rebuilt, without running its graph.
+"""What an export says of itself, in either format. It is read without TensorFlow.
 
-assets.extra/export.json        search defaults, and where the export came from
+assets.extra/export.json        the format, the search defaults, and where the export came from
 assets.extra/model_1/, …        each model's spec
-variables/                      the SavedModel's own variables, under `weights`
+saved_model.pb, variables/      a SavedModel; see `saved_weights`
+model.tflite                    or a LiteRT graph
 """
 
 import dataclasses
@@ -11,16 +12,34 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
-
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.model.model import TranslationModel
-from keras_deepnmt.storage.folder import StoredModel
-from keras_deepnmt.storage.spec import FORMAT_VERSION, ModelSpec, read_versioned
+from keras_deepnmt.config.export import ExportConfig
+from keras_deepnmt.config.options import pick
+from keras_deepnmt.storage.spec import CONFIG, FORMAT_VERSION, ModelSpec, read_versioned
 
 EXTRA = "assets.extra"
 RECORD = f"{EXTRA}/export.json"
+LITERT_GRAPH = "model.tflite"
+
+
+@dataclasses.dataclass(frozen=True)
+class ExportRecord:
+    """The content of `export.json`. The first four attributes are those of `ExportConfig`.
+
+    Attributes:
+        search: the defaults.
+        models: where each model's weights are from.
+        origin: when and by what the export was made, for people to read.
+    """
+
+    format: str
+    quantize: str | None
+    source_lang: str | None
+    target_lang: str | None
+    search: SearchConfig
+    models: Sequence[Mapping[str, Any]]
+    origin: Mapping[str, Any]
 
 
 def versions(export_dir: Path) -> dict[int, Path]:
@@ -29,48 +48,39 @@ def versions(export_dir: Path) -> dict[int, Path]:
     return {int(e.name): e for e in entries if e.name.isascii() and e.name.isdigit() and e.is_dir()}
 
 
-def variables(models: Sequence[TranslationModel]) -> dict[str, tf.Variable]:
-    """Returns each weight once, under the name that an export's `weights` gives it."""
-    return {
-        f"model_{number}-{name.replace('/', '-')}": weight.value
-        for number, model in enumerate(models, 1)
-        for name, weight in model.named_weights().items()
-    }
+def find(path: Path) -> Path | None:
+    """Returns the export that `path` stands for: its highest version, or itself. None if none."""
+    found = versions(path)
+    folder = found[max(found)] if found else path
+    return folder if (folder / RECORD).is_file() and not (path / CONFIG).is_file() else None
 
 
-def write_record(
-    folder: Path, members: Sequence[StoredModel], search: SearchConfig, origin: Mapping[str, Any]
-) -> None:
-    """Adds to a SavedModel what `read_export` needs."""
-    for number, member in enumerate(members, 1):
+def write_record(folder: Path, record: ExportRecord, specs: Sequence[ModelSpec]) -> None:
+    """Writes what `read_record` and `read_spec` read."""
+    for number, spec in enumerate(specs, 1):
         place = folder / EXTRA / f"model_{number}"
         place.mkdir(parents=True)
-        member.spec.write(place)
-    record = {
-        "format_version": FORMAT_VERSION,
-        "search": dataclasses.asdict(search),
-        "models": [member.record for member in members],
-        "origin": origin,
-    }
-    (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        spec.write(place)
+    content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(record)}
+    (folder / RECORD).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
-def read_export(folder: Path) -> tuple[list[StoredModel], SearchConfig]:
-    """Returns the models in one version of an export, and its search defaults."""
-    record = read_versioned(folder / RECORD)
+def read_record(folder: Path) -> ExportRecord:
+    """Returns the record of one version of an export."""
+    content = read_versioned(folder / RECORD)
     try:
-        search = SearchConfig(**record["search"])
-        sources = [dict(source) for source in record["models"]]
-    except (KeyError, TypeError, ValueError) as error:
+        return ExportRecord(
+            **dataclasses.asdict(pick(ExportConfig, content)),
+            search=SearchConfig(**content["search"]),
+            models=[dict(source) for source in content["models"]],
+            origin=dict(content.get("origin", {})),
+        )
+    except KeyError as error:
+        raise InputError(f"{folder / RECORD} is damaged: it lacks {error}.") from None
+    except (TypeError, ValueError) as error:
         raise InputError(f"{folder / RECORD} is damaged: {error}") from None
-    members = []
-    for number, source in enumerate(sources, 1):
-        spec = ModelSpec.read(folder / EXTRA / f"model_{number}")
-        members.append(StoredModel(spec, spec.build(), source))
-    try:
-        reader = tf.train.load_checkpoint(str(folder / "variables" / "variables"))
-        for name, variable in variables([member.model for member in members]).items():
-            variable.assign(reader.get_tensor(f"weights/{name}/.ATTRIBUTES/VARIABLE_VALUE"))
-    except (tf.errors.OpError, ValueError, IndexError, RuntimeError) as error:
-        raise InputError(f"The weights in {folder} are damaged ({error!s:.100}).") from None
-    return members, search
+
+
+def read_spec(folder: Path, number: int = 1) -> ModelSpec:
+    """Returns the spec of an export's model. Those of an ensemble share their vocabularies."""
+    return ModelSpec.read(folder / EXTRA / f"model_{number}")

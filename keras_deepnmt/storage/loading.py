@@ -8,20 +8,27 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import items
+from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.storage import exports
 from keras_deepnmt.storage.folder import CHECKPOINTS, StoredModel, read_model
-from keras_deepnmt.storage.spec import CONFIG
+from keras_deepnmt.storage.saved_weights import read_members
+from keras_deepnmt.storage.spec import CONFIG, ModelSpec
+
+Models = PathLike | TranslationModel | Sequence[PathLike | TranslationModel]
 
 
-def load_models(paths: PathLike | Sequence[PathLike]) -> tuple[list[StoredModel], SearchConfig]:
-    """Returns the models at `paths`, and the search defaults of the first export among them."""
+def load_models(paths: Models) -> tuple[list[StoredModel], SearchConfig]:
+    """Returns the models at `paths`, and the search defaults of the first export among them.
+
+    A model in memory stands for itself.
+    """
     members: list[StoredModel] = []
     defaults = None
     for path in items(paths):
-        found, search = _load(Path(path))
+        found, search = _load(path)
         for member in found:
             if members:
-                _check_match(members[0], member, os.fspath(path))
+                _check_match(members[0], member, describe(path))
             members.append(member)
         defaults = defaults or search
     if not members:
@@ -37,7 +44,15 @@ def load_model(path: PathLike | Sequence[PathLike], purpose: str) -> StoredModel
     return members[0]
 
 
-def _load(path: Path) -> tuple[list[StoredModel], SearchConfig | None]:
+def describe(model: PathLike | TranslationModel) -> str:
+    """Names a model for people to read."""
+    return f"The model {model.name!r}" if isinstance(model, TranslationModel) else os.fspath(model)
+
+
+def _load(model: PathLike | TranslationModel) -> tuple[list[StoredModel], SearchConfig | None]:
+    if isinstance(model, TranslationModel):
+        return [StoredModel(ModelSpec.of(model), model)], None
+    path = Path(model).expanduser()
     if not path.exists() and path.with_suffix(".npz").is_file():
         path = path.with_suffix(".npz")
     if not path.exists():
@@ -52,11 +67,16 @@ def _load(path: Path) -> tuple[list[StoredModel], SearchConfig | None]:
         return [read_model(folder, path)], None
     if (path / CONFIG).is_file():
         return [read_model(path)], None
-    versions = exports.versions(path)
-    export = versions[max(versions)] if versions else path
-    if (export / exports.RECORD).is_file():
-        return exports.read_export(export)
-    raise InputError(f"{path} holds no model: it has no {CONFIG} and is not an export.")
+    export = exports.find(path)
+    if export is None:
+        raise InputError(f"{path} holds no model: it has no {CONFIG} and is not an export.")
+    record = exports.read_record(export)
+    if record.format == "litert":
+        raise InputError(
+            f"{export} is a LiteRT export, which translates and scores only by itself."
+            " Name the model folder that it was made from."
+        )
+    return read_members(export, record), record.search
 
 
 def _check_match(first: StoredModel, other: StoredModel, name: str) -> None:

@@ -14,7 +14,7 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_folder, require_vacant
 from keras_deepnmt.config import presets
 from keras_deepnmt.evaluation.metrics import evaluate
-from keras_deepnmt.exporting.saved_model import export
+from keras_deepnmt.exporting.api import export
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.inference.translator import Translator
 from keras_deepnmt.storage.loading import load_models
@@ -70,7 +70,7 @@ def run_demo(folder: Path, options: Mapping[str, Any]) -> None:
     translator = Translator(TensorFlowRuntime(members), search)
     scores = evaluate(translator, [each.english for each in test], [each.german for each in test])
     log.info("Exporting.")
-    version = export(members, folder / "export", search, [str(folder)])
+    version = export(folder, folder / "export")
     loaded = tf.saved_model.load(str(version))
     shown = [sentence.english for sentence in test if sentence.distance > 3][:_SHOWN]
     translations = loaded.signatures["serving_default"](text=tf.constant(shown))["translation"]

@@ -143,6 +143,13 @@ def test_odd_rows_get_an_answer_and_spare_their_neighbours(call, expected):
     assert np.isfinite(call("score", source=rows, target=rows)["log_prob"]).all()
 
 
+def test_a_batch_whose_padding_would_fill_the_memory_is_refused(call):
+    rows = ["word " * 600, *[""] * 20_000]
+    for signature, inputs in (("align", ["text"]), ("score", ["source", "target"])):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"over [\d,]+ values"):
+            call(signature, **dict.fromkeys(inputs, rows * 2))
+
+
 def test_an_empty_batch_gives_empty_outputs_and_unequal_inputs_an_error(call, exported):
     for signature, inputs in read_warmup(exported):
         outputs = call(signature, **{name: [] for name in inputs})

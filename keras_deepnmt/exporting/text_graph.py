@@ -1,0 +1,53 @@
+"""The way from raw text to the inference graph's ids and back, inside a SavedModel."""
+
+import tensorflow as tf
+
+from keras_deepnmt.base.limits import MAX_LINE_BYTES
+from keras_deepnmt.inference.ensemble import Tokens
+from keras_deepnmt.text.tokenisers import Tokeniser
+from keras_deepnmt.text.vocabulary import Vocabulary
+
+END = "</s>"
+
+
+class Side:
+    """The source or the target: its vocabulary, and the most tokens that a line may have."""
+
+    def __init__(self, vocabulary: Vocabulary, limit: int) -> None:
+        self.tokeniser = Tokeniser.of(vocabulary)
+        self._eos, self._limit = vocabulary.eos, limit
+
+    def lengths(self, text: tf.Tensor) -> tf.Tensor:
+        """Returns the lengths that `tokens` would, [batch], without padding any line."""
+        counts = tf.cast(self.tokeniser.encode(text).row_lengths(), tf.int32)
+        return tf.minimum(counts, self._limit) + 1
+
+    def tokens(self, text: tf.Tensor) -> tuple[Tokens, tf.Tensor]:
+        """Tokenises lines, [batch], and says of each whether it was cut at a limit."""
+        ids = self.tokeniser.encode(text)
+        counts = tf.cast(ids.row_lengths(), tf.int32)
+        kept = tf.minimum(counts, self._limit)
+        dense = ids.to_tensor(self._eos, shape=tf.stack([tf.size(kept), tf.reduce_max(kept)]))
+        dense = tf.pad(dense, [[0, 0], [0, 1]], constant_values=self._eos)
+        truncated = (counts > self._limit) | (tf.strings.length(text) > MAX_LINE_BYTES)
+        return Tokens(tf.ensure_shape(dense, [None, None]), kept + 1), truncated
+
+    def text(self, ids: tf.Tensor, words: tf.Tensor, join: bool) -> tf.Tensor:
+        """Maps the first `words`, [batch, slots], of `ids`, [batch, slots, time], to text."""
+        values = tf.gather_nd(ids, tf.where(tf.sequence_mask(words, tf.shape(ids)[2])))
+        lengths = tf.cast(tf.reshape(words, [-1]), tf.int64)
+        rows = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
+        return tf.reshape(self.tokeniser.decode(rows, join), tf.shape(words))
+
+    def read_pieces(self, text: tf.Tensor, tokens: Tokens) -> tf.Tensor:
+        """Returns the `tokens` of `text` as it spells them, [batch, time], padded with ""."""
+        pieces = self.tokeniser.segment(text).to_tensor("", shape=tf.shape(tokens.ids))
+        return self._ended(tf.ensure_shape(pieces, [None, None]), tokens)
+
+    def written_pieces(self, tokens: Tokens) -> tf.Tensor:
+        """Returns `tokens` as the vocabulary spells them, [batch, time], padded with ""."""
+        return self._ended(self.tokeniser.pieces(tokens.ids), tokens)
+
+    def _ended(self, pieces: tf.Tensor, tokens: Tokens) -> tf.Tensor:
+        real = tf.sequence_mask(tokens.lengths, tf.shape(pieces)[1])
+        return tf.where(real, tf.where(tokens.ids == self._eos, END, pieces), "")
