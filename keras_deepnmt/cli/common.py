@@ -45,9 +45,11 @@ class TextFlags(ModelFlags):
 
 def load_translator(flags: TextFlags, values: Mapping[str, Any]) -> "Translator":
     """Opens `--model`, with its search defaults as changed by the flags in `values`."""
-    start_tensorflow()
+    from keras_deepnmt.inference.loading import needs_tensorflow
     from keras_deepnmt.inference.translator import Translator
 
+    if needs_tensorflow(flags.model):
+        start_tensorflow()
     changes = {name: values[name] for name in declared_options(SearchConfig) if name in values}
     return Translator.load(flags.model, **changes)
 

@@ -14,6 +14,7 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike, publish, staging_folder
 from keras_deepnmt.config.export import ExportConfig
 from keras_deepnmt.config.options import items, updated
+from keras_deepnmt.exporting.litert import write_litert
 from keras_deepnmt.exporting.saved_model import write_saved_model
 from keras_deepnmt.storage import exports
 from keras_deepnmt.storage.loading import Models, describe, load_models
@@ -67,7 +68,10 @@ def export(
     )
     with staging_folder(base / "next") as folder:
         exports.write_record(folder, record, [member.spec for member in members])
-        write_saved_model(folder, members, record.search)
+        if config.format == "litert":
+            write_litert(folder, members, record.search.width, config.quantize == "int8")
+        else:
+            write_saved_model(folder, members, record.search)
         return _publish_next(folder, base)
 
 

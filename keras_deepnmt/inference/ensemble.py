@@ -10,7 +10,7 @@ from keras_deepnmt.base.limits import MAX_TARGET_TOKENS
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.model import randomness
 from keras_deepnmt.model.embedding import NO_TOKEN
-from keras_deepnmt.model.network import Encoded
+from keras_deepnmt.model.network import Decoded, Encoded
 from keras_deepnmt.search.beam import choose_best
 from keras_deepnmt.search.loop import Rules, Task, forbid, search
 from keras_deepnmt.search.ranking import Ranked, rank
@@ -128,6 +128,9 @@ class Ensemble:
     def _encode(self, source: Tokens) -> list[Encoded]:
         return [model.encode(source.ids, source.lengths) for model in self.models]
 
+    def _decode(self, encoded: Sequence[Encoded], ids: tf.Tensor) -> list[Decoded]:
+        return [model.force(own, ids) for model, own in zip(self.models, encoded, strict=True)]
+
     def _force(self, source: Tokens, target: Tokens, owners: tf.Tensor | None = None) -> Any:
         """Returns the target's ids in the model's order, its words, and each model's results."""
         encoded = self._encode(source)
@@ -136,8 +139,7 @@ class Ensemble:
         last = tf.gather(target.ids, tf.maximum(target.lengths - 1, 0), batch_dims=1)
         words = target.lengths - tf.cast((target.lengths > 0) & (last == self.target.eos), tf.int32)
         ids = self._flip(target.ids, words)
-        forced = [m.force(e, ids) for m, e in zip(self.models, encoded, strict=True)]
-        return ids, words, forced
+        return ids, words, self._decode(encoded, ids)
 
     def _attention(self, forced: Sequence[Any], target: Tokens, words: tf.Tensor) -> tf.Tensor:
         attention = tf.add_n([each.attention for each in forced]) / len(forced)

@@ -17,6 +17,12 @@ def needs_tensorflow(paths: PathLike | Sequence[PathLike]) -> bool:
 
 def open_runtime(paths: PathLike | Sequence[PathLike]) -> tuple[Runtime, SearchConfig]:
     """Returns a runtime for the model or ensemble at `paths`, and its search defaults."""
+    if folder := _litert_export(paths):
+        from keras_deepnmt.inference.litert_runtime import LiteRTRuntime
+
+        record = exports.read_record(folder)
+        return LiteRTRuntime(folder, record), record.search
+
     from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
     from keras_deepnmt.storage.loading import load_models
 

@@ -1,0 +1,49 @@
+"""Converts the inference graph to a LiteRT file of built-in operations, for a sentence a call."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import tensorflow as tf
+
+from keras_deepnmt.exporting.one_sentence import OneSentence
+from keras_deepnmt.inference.ensemble import Settings, Tokens
+from keras_deepnmt.storage import exports
+from keras_deepnmt.storage.folder import StoredModel
+from keras_deepnmt.storage.saved_weights import variables
+
+_IDS = tf.TensorSpec([None], tf.int32)
+_WHOLE, _REAL, _FLAG = (tf.TensorSpec([], kind) for kind in (tf.int32, tf.float32, tf.bool))
+
+
+def write_litert(folder: Path, members: Sequence[StoredModel], width: int, int8: bool) -> None:
+    """Writes the graph, with its weights, beside an export's record. `width` is its widest beam."""
+    graph = OneSentence(members)
+
+    @tf.function(input_signature=[_IDS, _WHOLE, _REAL, _WHOLE, _WHOLE, _FLAG], autograph=False)
+    def search(
+        source: tf.Tensor,
+        beam_size: tf.Tensor,
+        length_penalty: tf.Tensor,
+        min_length: tf.Tensor,
+        max_length: tf.Tensor,
+        suppress_unk: tf.Tensor,
+    ) -> dict[str, tf.Tensor]:
+        settings = Settings(length_penalty, min_length, max_length, suppress_unk, None, None)
+        slots = tf.reshape(beam_size, [1])
+        return graph.translate(_batch(source), slots, settings, width=width)._asdict()
+
+    @tf.function(input_signature=[_IDS, _IDS], autograph=False)
+    def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
+        return graph.score(_batch(source), _batch(target))._asdict()
+
+    root = tf.Module()
+    root.weights = variables(graph.models)
+    functions = [search.get_concrete_function(), score.get_concrete_function()]
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, root)
+    if int8:
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    (folder / exports.LITERT_GRAPH).write_bytes(converter.convert())
+
+
+def _batch(ids: tf.Tensor) -> Tokens:
+    return Tokens(tf.expand_dims(ids, 0), tf.shape(ids))
