@@ -1,4 +1,4 @@
-"""The options of the local server."""
+"""The options of the server."""
 
 import dataclasses
 import re
@@ -6,21 +6,57 @@ import re
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config.options import Options, option
 
+MODEL_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^\s/*A-Z]+")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ServerConfig(Options):
-    """Where the local server listens, and its limits."""
+    """Where the server listens, whom it answers, and its limits."""
 
-    host: str = option("127.0.0.1", "The address to listen on. There is no authentication.")
-    port: int = option(8501, "The port; 0 takes a free one.", minimum=0, maximum=65_535)
-    model_name: str = option("deepnmt", "The model's name in /v1/models/NAME.")
-    max_body_bytes: int = option(4 * 2**20, "Refuse a larger request with 413.", minimum=1)
+    host: str = option("127.0.0.1", "The address to listen on.", topic="Access")
+    port: int = option(8501, "The port for HTTP; 0 takes a free one.", minimum=0, maximum=65_535)
+    grpc_port: int | None = option(
+        None, "Also serve gRPC, on this port; 0 takes a free one.", minimum=0, maximum=65_535
+    )
+    model_name: str = option("deepnmt", "The name in /v1/models/NAME of --export_dir's model.")
+    api_key_file: str | None = option(
+        None, "Answer only those who send a key from this file.", path=True
+    )
+    cors_origins: tuple[str, ...] = option(
+        (), "Web pages that may call the server from a browser, as in https://example.org."
+    )
+    access_log: str | None = option(
+        None,
+        "Append a line of JSON for each request to this file; - is standard output.",
+        path=True,
+    )
+    max_body_bytes: int = option(
+        4 * 2**20, "Refuse a larger request with 413.", minimum=1, topic="Limits"
+    )
+    max_request_tokens: int = option(
+        2**18, "Refuse with 413 a request whose tokens × beam come to more.", minimum=1
+    )
+    max_text_characters: int = option(
+        100_000, "Refuse with 413 more text than this on /translate and the page.", minimum=1
+    )
     max_batch_rows: int = option(32, "Merge requests up to this many rows.", minimum=1)
+    max_batch_tokens: int = option(
+        8192, "Merge requests up to this many tokens × beam, padding included.", minimum=1
+    )
     max_queued_rows: int = option(
-        1024, "Refuse requests with 503 while this many rows wait.", minimum=1
+        1024,
+        "The most rows in a request. One that would wait behind this many gets 503.",
+        minimum=1,
     )
     linger_ms: float = option(
         2.0, "A batch that has room starts once no request has come for this long.", minimum=0
+    )
+    timeout_seconds: float = option(
+        120.0, "Give up on a request with 504 after this long.", minimum=0.01
+    )
+    shutdown_seconds: float = option(
+        25.0, "After SIGTERM, requests have this long to finish.", minimum=0, maximum=86_400
     )
     poll_seconds: float = option(1.0, "How often to look for a new version.", minimum=0.01)
 
@@ -28,5 +64,11 @@ class ServerConfig(Options):
         super().__post_init__()
         if not self.host:
             raise InputError("--host is empty. For every interface, say --host=0.0.0.0.")
-        if not re.fullmatch(r"\w[\w.-]*", self.model_name, re.ASCII):
+        if not MODEL_NAME.fullmatch(self.model_name):
             raise InputError("--model_name may hold only letters, digits, '_', '.' and '-'.")
+        for origin in self.cors_origins:
+            if not _ORIGIN.fullmatch(origin):
+                raise InputError(
+                    f"--cors_origins names each origin in lower case and without a path, as in"
+                    f" https://example.org or http://localhost:3000, not {origin!r}."
+                )

@@ -1,1 +1,1 @@
-"""The SavedModel export, and a local server for it."""
+"""The server: its protocols, its batches and its page."""

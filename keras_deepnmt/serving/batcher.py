@@ -1,118 +1,198 @@
-"""Merges concurrent requests into batches."""
+"""Runs requests' rows in shared batches, so that no request holds up a cheaper one for long.
 
-import asyncio
+A batch cannot be interrupted. So work waits in three lanes, each with threads of its own, and the
+operating system shares the cores among them:
+
+    short    requests of up to `SHORT_TOKENS` in all
+    bulk     the rows of larger requests
+    long     rows that are larger than that by themselves
+
+Within a lane, requests take turns by the work that they have had: fair queueing, row by row.
+"""
+
+import bisect
 import dataclasses
+import logging
 import math
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
 
-import numpy as np
+from keras_deepnmt.base.batching import cuts
+from keras_deepnmt.config.server import ServerConfig
+from keras_deepnmt.serving.calls import RequestError
+from keras_deepnmt.serving.servable import Row, Servable
 
-from keras_deepnmt.serving.protocol import Predict, RequestError
+log = logging.getLogger(__name__)
 
-Outputs = dict[str, np.ndarray]
-
-
-class Runnable(Protocol):
-    def run(self, signature: str, inputs: dict[str, list[Any]]) -> Outputs: ...
+SHORT_TOKENS = 100  # At the export's own beam.
+_NICENESS = 5  # Linux then gives a thread a third of the share of one in the short lane.
 
 
 @dataclasses.dataclass(eq=False)
 class _Job:
-    servable: Runnable
-    request: Predict
-    answer: asyncio.Future[Outputs]
+    servable: Servable
+    signature: str
+    rows: Sequence[Row]
+    results: dict[int, Row] = dataclasses.field(default_factory=dict)
+    answer: Future[list[Row]] = dataclasses.field(default_factory=Future)
+
+
+class _Entry(NamedTuple):
+    """A row that waits."""
+
+    turn: int
+    size: int
+    job: _Job
+    row: int
+
+
+class _Lane:
+    """A queue of rows, and the threads that work it off."""
+
+    def __init__(self, workers: int, niceness: int, lock: threading.RLock) -> None:
+        self.workers, self.niceness = workers, niceness
+        self.waiting: list[_Entry] = []  # by turn
+        self.running = 0  # rows
+        self.changed = threading.Condition(lock)
+        self._turn = 0
+
+    def ahead_of(self, size: int) -> int:
+        """Returns how many of the waiting rows would start before new work of `size` is done."""
+        return bisect.bisect(self.waiting, self._turn + size, key=lambda entry: entry.turn)
+
+    def add(self, job: _Job, sizes: Sequence[tuple[int, int]]) -> None:
+        """Queues rows, given as (size, row). Going by size also batches them by length."""
+        turn = self._turn
+        for size, row in sorted(sizes):
+            turn += size
+            self.waiting.append(_Entry(turn, size, job, row))
+        self.waiting.sort(key=lambda entry: entry.turn)
+        self.changed.notify(len(sizes))
+
+    def take(self, most: int, budget: int) -> list[_Entry]:
+        """Removes the row whose turn it is, with the next ones that can share its batch."""
+        first = self.waiting[0].job
+        # More than its share of all work in hand would leave the other workers idle.
+        share = math.ceil((self.running + len(self.waiting)) / self.workers)
+        alike = [
+            entry
+            for entry in self.waiting
+            if entry.job.servable is first.servable and entry.job.signature == first.signature
+        ][: min(most, share)]
+        batch = alike[: next(cuts([entry.size for entry in alike], None, budget), None)]
+        taken = set(batch)
+        self.waiting = [entry for entry in self.waiting if entry not in taken]
+        self.running += len(batch)
+        self._turn = max(self._turn, batch[-1].turn)
+        return batch
 
 
 class Batcher:
-    """While the workers are busy, requests wait; a free worker takes those that suit the oldest.
+    """Starts the lanes' threads, which run until `close`.
 
     Args:
-        workers: batches under way at once.
-        max_batch_rows: no request is added to a batch beyond this size.
-        max_queued_rows: with more rows than this waiting, a request is refused.
-        linger: a free worker starts once no request has come for this many seconds.
+        workers: how many batches it takes to keep the machine busy.
+        config: the limits on a batch and on a queue.
+        on_batch: is told each batch's lane and rows.
     """
 
     def __init__(
-        self, workers: int, max_batch_rows: int, max_queued_rows: int, linger: float
+        self, workers: int, config: ServerConfig, on_batch: Callable[[str, int], None]
     ) -> None:
-        self._max_batch_rows, self._max_queued_rows = max_batch_rows, max_queued_rows
-        self._workers, self._linger = workers, linger
-        self._threads = ThreadPoolExecutor(workers)
-        self._waiting: list[_Job] = []
-        self._running_rows = 0
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._config, self._on_batch = config, on_batch
+        self._lock, self._closed = threading.RLock(), False
+        self.lanes = {
+            "short": _Lane(workers, 0, self._lock),
+            "bulk": _Lane(workers, _NICENESS, self._lock),
+            "long": _Lane(max(1, workers // 2), _NICENESS, self._lock),
+        }
+        for name, lane in self.lanes.items():
+            for _ in range(lane.workers):
+                threading.Thread(target=self._work, args=[name], name=f"{name} lane").start()
 
-    async def predict(self, servable: Runnable, request: Predict) -> Outputs:
-        """Returns the request's own rows of the outputs."""
-        if request.rows > self._max_queued_rows:
-            raise RequestError(413, f"A request may have at most {self._max_queued_rows} rows.")
-        queued = sum(max(1, job.request.rows) for job in self._waiting)
-        if queued + max(1, request.rows) > self._max_queued_rows:
-            raise RequestError(503, "The server is overloaded; try again later.")
-        job = _Job(servable, request, asyncio.get_running_loop().create_future())
-        self._waiting.append(job)
-        if len(self._tasks) < self._workers:
-            self._tasks.add(asyncio.create_task(self._work()))
-        return await job.answer
+    def submit(
+        self, servable: Servable, signature: str, rows: Sequence[Row], sizes: Sequence[int]
+    ) -> Future[list[Row]]:
+        """Queues rows of `sizes` tokens × beam. Cancelling the answer drops those that wait."""
+        job, short = _Job(servable, signature, rows), SHORT_TOKENS * servable.search.width
+        usual = "short" if sum(sizes) <= short else "bulk"
+        parts: dict[str, list[tuple[int, int]]] = {}
+        for row, size in enumerate(sizes):
+            parts.setdefault("long" if size > short else usual, []).append((size, row))
+        with self._lock:
+            for name, part in parts.items():
+                # Rows that it would pass do not count, or a large request could shut out the rest.
+                ahead = self.lanes[name].ahead_of(sum(size for size, _ in part))
+                if ahead >= self._config.max_queued_rows:
+                    raise RequestError(503, "The server is overloaded; try again later.")
+            for name, part in parts.items():
+                self.lanes[name].add(job, part)
+        job.answer.add_done_callback(lambda _: self._drop(job))
+        if not rows:
+            job.answer.set_result([])
+        return job.answer
 
     def close(self) -> None:
-        """Waits for the batches that are under way."""
-        self._threads.shutdown()
+        """Lets each thread end after the batch that it has."""
+        with self._lock:
+            self._closed = True
+            for lane in self.lanes.values():
+                lane.changed.notify_all()
 
-    async def _work(self) -> None:
+    def _drop(self, job: _Job) -> None:
+        with self._lock:
+            if len(job.results) < len(job.rows):
+                for lane in self.lanes.values():
+                    lane.waiting = [entry for entry in lane.waiting if entry.job is not job]
+
+    def _work(self, name: str) -> None:
+        lane = self.lanes[name]
+        os.nice(lane.niceness)  # On Linux, this is the thread's own.
+        while batch := self._next_batch(lane):
+            self._on_batch(name, len(batch))
+            self._run(batch)
+            with self._lock:
+                lane.running -= len(batch)
+            del batch  # An idle thread must not keep a retired version in memory.
+
+    def _next_batch(self, lane: _Lane) -> list[_Entry]:
+        """Waits for rows, and then for as long as more keep coming and the batch has room."""
+        config = self._config
+        with self._lock:
+            while not self._closed:
+                if not lane.waiting:
+                    lane.changed.wait()
+                    continue
+                own = lane.waiting[0].job.servable.batch_rows
+                most = min(config.max_batch_rows, own or config.max_batch_rows)
+                if len(lane.waiting) < most and lane.changed.wait(config.linger_ms / 1000):
+                    continue
+                if lane.waiting:
+                    return lane.take(most, config.max_batch_tokens)
+        return []
+
+    def _run(self, batch: Sequence[_Entry]) -> None:
+        first = batch[0].job
         try:
-            while await self._settled():
-                await self._answer(self._take())
-        finally:
-            self._tasks.discard(asyncio.current_task())
+            results = first.servable.run(first.signature, [e.job.rows[e.row] for e in batch])
+        except Exception as error:  # Whatever it was, the other requests must be answered.
+            log.error("A batch for %s failed: %.300r", first.signature, error)
+            with self._lock:
+                for job in {entry.job for entry in batch}:
+                    if _is_wanted(job):
+                        failure = RequestError(500, f"The model failed: {error!s:.300}")
+                        job.answer.set_exception(failure)
+            return
+        with self._lock:
+            for (_, _, job, row), result in zip(batch, results, strict=True):
+                job.results[row] = result
+                if len(job.results) == len(job.rows) and _is_wanted(job):
+                    job.answer.set_result([job.results[row] for row in range(len(job.rows))])
 
-    async def _settled(self) -> bool:
-        """Waits while requests keep coming and a batch has room. Returns whether any wait."""
-        known = -1
-        while known < len(self._waiting) < self._max_batch_rows:
-            known = len(self._waiting)
-            await asyncio.sleep(self._linger)
-        return bool(self._waiting)
 
-    def _take(self) -> list[_Job]:
-        first, *others = self._waiting
-        jobs, rows = [first], first.request.rows
-        # More than its share of all work in hand would leave the other workers idle.
-        in_hand = self._running_rows + sum(job.request.rows for job in self._waiting)
-        most = min(self._max_batch_rows, math.ceil(in_hand / self._workers))
-        for job in others:
-            alike = (
-                job.servable is first.servable and job.request.signature == first.request.signature
-            )
-            if alike and rows + job.request.rows <= most:
-                jobs.append(job)
-                rows += job.request.rows
-        self._waiting = [job for job in others if job not in jobs]
-        return jobs
-
-    async def _answer(self, jobs: list[_Job]) -> None:
-        servable, first = jobs[0].servable, jobs[0].request
-        inputs = {
-            name: [v for job in jobs for v in job.request.columns[name]] for name in first.columns
-        }
-        running = asyncio.get_running_loop().run_in_executor(
-            self._threads, servable.run, first.signature, inputs
-        )
-        size = sum(job.request.rows for job in jobs)
-        self._running_rows += size
-        await asyncio.wait([running])
-        self._running_rows -= size
-        start = 0
-        for job in jobs:
-            rows = slice(start, start + job.request.rows)
-            start = rows.stop
-            if job.answer.done():
-                continue
-            if error := running.exception():
-                job.answer.set_exception(RequestError(500, f"The model failed: {error!s:.300}"))
-            else:
-                job.answer.set_result(
-                    {name: array[rows] for name, array in running.result().items()}
-                )
+def _is_wanted(job: _Job) -> bool:
+    """Says whether the job may be answered; from then on it cannot be cancelled."""
+    return not job.answer.done() and job.answer.set_running_or_notify_cancel()

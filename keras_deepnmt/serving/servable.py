@@ -1,103 +1,77 @@
-"""A loaded export, and the watch for a newer one."""
+"""One loaded version of an export, whichever format it has."""
 
-import asyncio
-import copy
-import logging
-from collections.abc import Mapping
-from pathlib import Path
+import abc
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-import tensorflow_text  # noqa: F401 (registers its operations)
-from google.protobuf import json_format
 
-from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.exporting.warmup import read_warmup
-from keras_deepnmt.inference import streams
-from keras_deepnmt.storage import exports
+from keras_deepnmt.base.limits import MAX_REQUESTED_BEAM, MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS
+from keras_deepnmt.storage.exports import ExportRecord
+from keras_deepnmt.text.vocabulary import Vocabulary
 
-log = logging.getLogger(__name__)
+Row = dict[str, Any]  # One row of each input, or of each output without its padding.
+_DTYPES = {"DT_STRING": object, "DT_FLOAT": np.float32, "DT_INT32": np.int32, "DT_BOOL": bool}
 
 
-class Servable:
-    """One version of an export, loaded into a session as TensorFlow Serving does, and warmed up.
+class Servable(abc.ABC):
+    """Runs an export's signatures, from any number of threads.
 
     Attributes:
-        inputs: for each signature, whether each of its inputs is text (`str`) or a number (`int`).
         signature_defs: the signatures as TensorFlow Serving's metadata shows them.
+        languages: the source's and the target's codes, if the export records them.
+        streams: how many batches it takes to keep the machine busy.
+        batch_rows: the most rows that gain from being run together, if there is such a number.
     """
 
-    def __init__(self, version: int, folder: Path) -> None:
-        self.version = version
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=streams.session_config())
-        try:
-            with self._session.graph.as_default():
-                loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
-            self._signatures = copy.deepcopy(dict(loaded.signature_def))
-            for signature, inputs in read_warmup(folder):
-                self.run(signature, inputs)
-        except Exception as error:  # TensorFlow has no one error for a damaged SavedModel.
-            reason = " ".join(str(error).split())
-            raise InputError(f"Cannot load the export {folder}: {reason:.200}") from None
-        self.signature_defs = {
-            name: json_format.MessageToDict(
-                definition,
-                always_print_fields_with_no_presence=True,
-                preserving_proto_field_name=True,
-            )
-            for name, definition in self._signatures.items()
-        }
-        self.inputs = {
-            name: {key: str if x.dtype == tf.string else int for key, x in each.inputs.items()}
-            for name, each in self._signatures.items()
-            if each.inputs
-        }
+    signature_defs: dict[str, Any]
+    streams: int
+    batch_rows: int | None = None
 
-    def run(self, signature: str, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """Runs a signature."""
-        definition = self._signatures[signature]
-        return self._session.run(
-            {name: tensor.name for name, tensor in definition.outputs.items()},
-            {definition.inputs[name].name: values for name, values in inputs.items()},
-        )
+    def __init__(self, record: ExportRecord, source: Vocabulary, target: Vocabulary) -> None:
+        self.search, self.source, self.target = record.search, source, target
+        self.languages: tuple[str, str] | None = None
+        if record.source_lang and record.target_lang:
+            self.languages = record.source_lang, record.target_lang
+
+    @abc.abstractmethod
+    def run(self, signature: str, rows: Sequence[Row]) -> list[Row]:
+        """Returns the outputs for one row of inputs or more."""
+
+    def inputs(self, signature: str) -> dict[str, type]:
+        """Says whether each input is text (`str`) or a number (`int`). Empty if unknown."""
+        tensors = self.signature_defs.get(signature, {}).get("inputs", {})
+        return {name: str if x["dtype"] == "DT_STRING" else int for name, x in tensors.items()}
+
+    def tokens(self, row: Row) -> int:
+        """Returns how many tokens the model reads for a row."""
+        source = row["source"] if "source" in row else row["text"]
+        count = min(len(self.source.encode(source)), MAX_SOURCE_TOKENS)
+        if "target" in row:
+            count += min(len(self.target.encode(row["target"])), MAX_TARGET_TOKENS)
+        return count + 1
+
+    def beam(self, row: Row) -> int:
+        """Returns how many hypotheses are followed for a row."""
+        if "target" in row:
+            return 1
+        asked: int = row.get("beam_size", 0)
+        width = self.search.width
+        return min(asked, max(MAX_REQUESTED_BEAM, width)) if asked > 0 else width
+
+    def stacked(self, signature: str, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        """Returns rows of outputs as batch-first arrays, padded with zeros or empty strings."""
+        outputs = self.signature_defs[signature]["outputs"]
+        return {name: _stack([row[name] for row in rows], x) for name, x in outputs.items()}
 
 
-class NewestVersion:
-    """Holds the highest version under a folder. Requests keep the version that they began with."""
-
-    def __init__(self, export_dir: Path) -> None:
-        self._export_dir = export_dir
-        self._failed: object = None
-        versions = self._versions()
-        if not versions:
-            raise InputError(f"{export_dir} holds no export; make one with deepnmt export.")
-        self.servable = Servable(max(versions), versions[max(versions)])
-
-    async def watch(self, seconds: float) -> None:
-        """Moves to the highest version whenever that changes, once it is loaded and warm."""
-        while True:
-            await asyncio.sleep(seconds)
-            try:
-                await asyncio.to_thread(self._refresh)
-            except (InputError, OSError) as error:
-                log.warning("%s Still serving version %d.", error, self.servable.version)
-
-    def _versions(self) -> dict[int, Path]:
-        folder = self._export_dir
-        if (folder / "saved_model.pb").is_file():
-            return {int(folder.name) if folder.name.isdecimal() else 1: folder}
-        return exports.versions(folder)
-
-    def _refresh(self) -> None:
-        versions = self._versions()
-        version = max(versions, default=self.servable.version)
-        if version == self.servable.version:
-            return
-        # A folder that is still being copied gets another try when it has changed.
-        state = version, sorted((str(p), p.stat().st_size) for p in versions[version].rglob("*"))
-        if state != self._failed:
-            self._failed = state
-            self.servable = Servable(version, versions[version])
-            self._failed = None
-            log.info("Now serving version %d.", version)
+def _stack(values: Sequence[Any], tensor: Mapping[str, Any]) -> np.ndarray:
+    dtype, rank = _DTYPES[tensor["dtype"]], len(tensor["tensor_shape"]["dim"])
+    if rank == 1:
+        return np.array(values, dtype)
+    arrays = [np.asarray(value, dtype) for value in values]
+    shape = [max((array.shape[axis] for array in arrays), default=0) for axis in range(rank - 1)]
+    whole = np.full([len(arrays), *shape], "" if dtype is object else 0, dtype)
+    for row, array in zip(whole, arrays, strict=True):
+        row[tuple(map(slice, array.shape))] = array
+    return whole

@@ -1,41 +1,50 @@
-"""TensorFlow Serving's REST API, and a page to try it on."""
+"""The process: its ports, its application, its watch for new versions, and its way to stop."""
 
 import asyncio
-import contextlib
-import dataclasses
-import html
-import json
+import functools
+import gc
 import logging
+import math
+import os
+import signal
 import socket
-from collections.abc import AsyncIterator
-from importlib import resources
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config.server import ServerConfig
-from keras_deepnmt.inference import streams
-from keras_deepnmt.serving.batcher import Batcher
-from keras_deepnmt.serving.protocol import RequestError, parse_predict, predict_response
-from keras_deepnmt.serving.servable import NewestVersion, Servable
+from keras_deepnmt.inference.loading import open_runtime
+from keras_deepnmt.serving import libretranslate, page, rest
+from keras_deepnmt.serving.calls import RequestError
+from keras_deepnmt.serving.litert import LiteRTServable
+from keras_deepnmt.serving.model_config import ModelSource
+from keras_deepnmt.serving.servable import Servable
+from keras_deepnmt.serving.service import Service
+from keras_deepnmt.serving.versions import Model
+from keras_deepnmt.serving.web import Router, refusal
+from keras_deepnmt.storage import exports
 
 log = logging.getLogger(__name__)
 
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline';"
-    " connect-src 'self'; img-src data:"
-)
+_SENDING_SECONDS = 1  # After --shutdown_seconds, for the last refusals to go out.
+_EXITING_SECONDS = 3  # After --shutdown_seconds, the process ends whatever it is doing.
 
 
-def serve(export_dir: Path, config: ServerConfig) -> None:
-    """Serves the newest version under `export_dir` until a signal comes."""
+def serve(
+    sources: Sequence[ModelSource], config: ServerConfig, start_tensorflow: Callable[[], None]
+) -> None:
+    """Serves until a signal comes. `start_tensorflow` is called before anything that needs it."""
+    service = Service(config)
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     with socket.socket(family, proto=socket.IPPROTO_TCP) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -45,112 +54,110 @@ def serve(export_dir: Path, config: ServerConfig) -> None:
             raise InputError(
                 f"Cannot listen on --host={config.host} --port={config.port}: {error.strerror}."
             ) from None
-        newest = NewestVersion(export_dir)
-        listener.listen(2048)
-        host = f"[{config.host}]" if family == socket.AF_INET6 else config.host
-        address = f"http://{host}:{listener.getsockname()[1]}"
-        log.info(
-            "Serving version %d as %s at %s", newest.servable.version, config.model_name, address
-        )
-        app = _Routes(newest, config).application()
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
-
-
-@dataclasses.dataclass
-class _Routes:
-    newest: NewestVersion
-    config: ServerConfig
-
-    def application(self) -> Starlette:
-        routes = [Route("/", self.page)]
-        for base in ("/v1/models/{name}/versions/{version:int}", "/v1/models/{name}"):
-            routes += [
-                Route(f"{base}:predict", self.predict, methods=["POST"]),
-                Route(f"{base}/metadata", self.metadata),
-                Route(base, self.status),
-            ]
-        handlers: dict[Any, Any] = {RequestError: _refusal, HTTPException: _malformed}
-        return Starlette(routes=routes, exception_handlers=handlers, lifespan=self.lifespan)
-
-    @contextlib.asynccontextmanager
-    async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
-        config = self.config
-        self.batcher = Batcher(
-            streams.count(),
-            config.max_batch_rows,
-            config.max_queued_rows,
-            config.linger_ms / 1000,
-        )
-        watch = asyncio.create_task(self.newest.watch(config.poll_seconds))
-        yield
-        watch.cancel()
-        self.batcher.close()
-
-    async def page(self, _: Request) -> Response:
-        text = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-        text = text.replace("{{model}}", html.escape(self.config.model_name))
-        return HTMLResponse(text, headers={"Content-Security-Policy": _PAGE_POLICY})
-
-    async def status(self, request: Request) -> Response:
-        entry = {
-            "version": str(self._servable(request).version),
-            "state": "AVAILABLE",
-            "status": {"error_code": "OK", "error_message": ""},
-        }
-        return _json({"model_version_status": [entry]})
-
-    async def metadata(self, request: Request) -> Response:
-        servable = self._servable(request)
-        spec = {
-            "name": self.config.model_name,
-            "signature_name": "",
-            "version": str(servable.version),
-        }
-        return _json(
-            {
-                "model_spec": spec,
-                "metadata": {"signature_def": {"signature_def": servable.signature_defs}},
-            }
-        )
-
-    async def predict(self, request: Request) -> Response:
-        servable = self._servable(request)
-        parsed = parse_predict(await self._body(request), servable.inputs)
-        return _json(predict_response(parsed, await self.batcher.predict(servable, parsed)))
-
-    def _servable(self, request: Request) -> Servable:
-        servable = self.newest.servable
-        name, version = request.path_params["name"], request.path_params.get("version")
-        if name != self.config.model_name or version not in (None, servable.version):
-            wanted = f"Latest({name})" if version is None else f"Specific({name}, {version})"
-            raise RequestError(404, f"Servable not found for request: {wanted}")
-        return servable
-
-    async def _body(self, request: Request) -> bytes:
-        limit = self.config.max_body_bytes
-        too_large = RequestError(413, f"The body is larger than {limit} bytes.")
-        if int(request.headers.get("content-length", 0)) > limit:
-            raise too_large
-        body = bytearray()
+        if config.grpc_port is not None:
+            start_tensorflow()
+        load = functools.partial(_load, start_tensorflow=start_tensorflow)
+        service.start([Model(source, load) for source in sources])
         try:
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > limit:
-                    raise too_large
-        except ClientDisconnect:
-            raise RequestError(400, "The body is incomplete.") from None
-        return bytes(body)
+            Server(service).run([listener])
+        finally:
+            service.close()
 
 
-def _json(content: Any, status: int = 200) -> Response:
-    headers = {"Retry-After": "1"} if status == 503 else None
-    return Response(json.dumps(content), status, headers, "application/json")
+def application(service: Service) -> Starlette:
+    """Returns all of the HTTP routes."""
+    router = Router(service)
+    rest.add_routes(router)
+    libretranslate.add_routes(router)
+    page.add_routes(router)
+    router.add("GET", "/health", "health", _health, keyed=False)
+
+    async def unknown(request: Request, error: HTTPException) -> Response:
+        path = request.url.path
+        status = 400 if path.startswith("/v1/") else error.status_code
+        try:
+            async with service.call("unknown", request.client.host if request.client else ""):
+                raise RequestError(status, f"Malformed request: {request.method} {path}")
+        except RequestError as refused:
+            return refusal(refused)
+
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=service.config.cors_origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization"],
+    )
+    handlers: dict[Any, Any] = {HTTPException: unknown}
+    middleware = [cors] if service.config.cors_origins else []
+    return Starlette(routes=router.routes, middleware=middleware, exception_handlers=handlers)
 
 
-async def _refusal(_: Request, error: RequestError) -> Response:
-    return _json({"error": str(error)}, error.status)
+class Server(uvicorn.Server):
+    """Runs gRPC and the watch for new versions in the HTTP server's event loop."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._grpc: Any = None
+        config = uvicorn.Config(
+            application(service),
+            log_level="warning",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=math.ceil(service.config.shutdown_seconds + _SENDING_SECONDS),
+        )
+        super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        assert sockets
+        service, (address, port, *_) = self._service, sockets[0].getsockname()
+        host = f"[{address}]" if ":" in address else address
+        where = f"at http://{host}:{port}"
+        if service.config.grpc_port is not None:
+            from keras_deepnmt.serving.grpc_api import make_server
+
+            self._grpc, grpc_port = make_server(service, host)
+            await self._grpc.start()
+            where = f"over gRPC at {host}:{grpc_port} and {where}"
+        await super().startup(sockets)
+        self._watch = asyncio.create_task(self._refresh())
+        names = (f"version {max(each.served)} as {name}" for name, each in service.models.items())
+        log.info("Serving %s %s", ", ".join(names), where)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        seconds = self._service.config.shutdown_seconds
+        if threading.current_thread() is threading.main_thread():
+            # Neither a batch nor a load can be interrupted, and Python would wait for them.
+            last_resort = threading.Timer(
+                seconds + _EXITING_SECONDS, os._exit, [128 + signal.SIGTERM]
+            )
+            last_resort.daemon = True
+            last_resort.start()
+        self._watch.cancel()
+        self._service.wind_down()
+        grpc = [self._grpc.stop(seconds + _SENDING_SECONDS)] if self._grpc else []
+        await asyncio.gather(super().shutdown(sockets), *grpc)
+
+    async def _refresh(self) -> None:
+        while True:
+            await asyncio.sleep(self._service.config.poll_seconds)
+            for model in self._service.models.values():
+                try:
+                    await asyncio.to_thread(model.refresh)
+                except OSError as error:
+                    log.warning("Cannot look for new versions of %s: %s", model.name, error)
 
 
-async def _malformed(request: Request, error: HTTPException) -> Response:
-    status = 400 if request.url.path.startswith("/v1/") else error.status_code
-    return _json({"error": f"Malformed request: {request.method} {request.url.path}"}, status)
+def _load(folder: Path, start_tensorflow: Callable[[], None]) -> Servable:
+    gc.collect()  # A retired version is held by reference cycles.
+    record = exports.read_record(folder)
+    if record.format == "litert":
+        return LiteRTServable(open_runtime(folder)[0], record)
+    start_tensorflow()
+    from keras_deepnmt.serving.saved_model import SavedModelServable
+
+    return SavedModelServable(folder, record)
+
+
+async def _health(*_: object) -> Any:
+    return {"status": "ok"}

@@ -1,47 +1,58 @@
-import asyncio
-import http.client
-import json
+"""`deepnmt serve` as a process of its own, with real exports and real clients."""
+
+import runpy
 import shutil
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
+import grpc
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+import tensorflow as tf
+from tensorflow_serving.apis import (
+    get_model_metadata_pb2,
+    get_model_status_pb2,
+    model_service_pb2_grpc,
+    predict_pb2,
+    prediction_service_pb2_grpc,
+)
 
-from keras_deepnmt.serving.batcher import Batcher
-from keras_deepnmt.serving.protocol import Predict
+from serving.harness import MODEL, Client
 from support import COMMAND, ROOT, wait_for
-
-MODEL = "/v1/models/deepnmt"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 @pytest.fixture(scope="module")
 def server(exported, tmp_path_factory):
+    """Starts while version 2 is half copied."""
     exports = tmp_path_factory.mktemp("served")
-    shutil.copytree(exported, exports / "1")
-    words = ["serve", f"--export_dir={exports}", "--port=0", "--poll_seconds=0.1"]
+    for version in "12":
+        shutil.copytree(exported, exports / version)
+    for weights in exports.glob("2/variables/*.data-*"):
+        weights.write_bytes(weights.read_bytes()[:999])
+    words = ["serve", f"--export_dir={exports}", "--port=0", "--grpc_port=0", "--poll_seconds=0.1"]
     process = subprocess.Popen([*COMMAND, *words], stderr=subprocess.PIPE, text=True)
     try:
+        assert f"Cannot load the export {exports / '2'}" in process.stderr.readline()
         announcement = process.stderr.readline()
-        assert "at http://127.0.0.1:" in announcement
-        address = announcement.split()[-1]
-
-        def ask(path=f"{MODEL}:predict", body=None, **headers):
-            connection = http.client.HTTPConnection(address.removeprefix("http://"), timeout=120)
-            content = json.dumps(body) if isinstance(body, dict) else body
-            connection.request("GET" if body is None else "POST", path, content, headers)
-            response = connection.getresponse()
-            return response.status, json.load(response)
-
-        yield SimpleNamespace(address=address, ask=ask, exports=exports)
+        assert announcement.startswith("Serving version 1 as deepnmt")
+        client = Client(announcement.split("http://")[1].strip())
+        client.exports, client.grpc_address = exports, announcement.split("gRPC at ")[1].split()[0]
+        with grpc.insecure_channel(client.grpc_address) as channel:
+            client.prediction = prediction_service_pb2_grpc.PredictionServiceStub(channel)
+            client.models = model_service_pb2_grpc.ModelServiceStub(channel)
+            yield client
     finally:
         process.kill()
         process.wait()
+
+
+def request(signature="", name="deepnmt", **inputs):
+    return predict_pb2.PredictRequest(
+        model_spec={"name": name, "signature_name": signature},
+        inputs={key: tf.make_tensor_proto(value) for key, value in inputs.items()},
+    )
 
 
 def test_rows_and_columns_give_the_translations(server, expected):
@@ -53,105 +64,121 @@ def test_rows_and_columns_give_the_translations(server, expected):
         assert server.ask(body={"inputs": inputs})[1]["outputs"]["translation"] == translations
     body = {"signature_name": "n_best", "instances": [{"text": {"b64": "/w=="}, "beam_size": 3}]}
     assert server.ask(body=body)[1]["predictions"][0]["count"] == 3
+    assert server.ask(body={"inputs": []})[1] == {"outputs": {"translation": [], "score": []}}
 
 
-def test_the_rest_client_works(server, expected):
-    command = [sys.executable, ROOT / "export/clients/rest.py", server.address, *expected]
-    assert subprocess.check_output(command, text=True).splitlines() == [*expected.values()]
+def test_an_answer_is_padded_to_its_own_longest_row(server, expected):
+    body = {"signature_name": "align", "inputs": ["", *expected]}
+    outputs = server.ask(body=body)[1]["outputs"]
+    shape = len(expected) + 1, max(outputs["target_length"]), max(outputs["source_length"])
+    assert np.shape(outputs["attention"]) == shape
+    np.testing.assert_allclose(np.sum(outputs["attention"], (1, 2)), outputs["target_length"], 1e-4)
+    assert outputs["source_pieces"][0] == ["</s>"] + [""] * (shape[2] - 1)
 
 
-def test_status_and_metadata_have_the_servers_shapes(server):
-    (entry,) = server.ask(MODEL)[1]["model_version_status"]
+def test_the_kits_clients_work(server, expected, monkeypatch, capsys):
+    for client, address in (("rest.py", server.url), ("grpc_client.py", server.grpc_address)):
+        monkeypatch.setattr(sys, "argv", [client, address, *expected])
+        runpy.run_path(ROOT / "export/clients" / client)
+        assert capsys.readouterr().out.splitlines() == [*expected.values()]
+
+
+def test_status_and_metadata_have_servings_shapes_over_rest_and_grpc(server):
+    status = server.ask(MODEL)[1]
+    entry = status["model_version_status"][0]
     assert (entry["state"], entry["status"]["error_code"]) == ("AVAILABLE", "OK")
     _, metadata = server.ask(f"{MODEL}/versions/{entry['version']}/metadata")
     assert metadata["model_spec"]["version"] == entry["version"]
     signature = metadata["metadata"]["signature_def"]["signature_def"]["n_best"]
     assert signature["inputs"]["beam_size"]["dtype"] == "DT_INT32"
 
-
-@pytest.mark.parametrize(
-    ("path", "body", "status"),
-    [
-        (f"{MODEL}:predict", "{", 400),
-        (f"{MODEL}:predict", {"instances": ["a"], "inputs": ["a"]}, 400),
-        (f"{MODEL}:predict", {"instances": [1]}, 400),
-        (f"{MODEL}:predict", {"instances": ["a"], "signature_name": "absent"}, 400),
-        (f"{MODEL}:predict", {"instances": ["a"], "signature_name": "score"}, 400),
-        (f"{MODEL}:predict", {"instances": ["a"] * 1025}, 413),
-        (f"{MODEL}/versions/99:predict", {"instances": ["a"]}, 404),
-        ("/v1/models/other", None, 404),
-        (f"{MODEL}:classify", {}, 400),
-    ],
-    ids=range(9),
-)
-def test_a_bad_request_gets_its_status_and_an_error(server, path, body, status):
-    found, answer = server.ask(path, body)
-    assert (found, list(answer)) == (status, ["error"])
+    named = {"model_spec": {"name": "deepnmt"}}
+    answer = server.models.GetModelStatus(get_model_status_pb2.GetModelStatusRequest(**named))
+    first = answer.model_version_status[0]
+    assert (first.version, first.state) == (int(entry["version"]), first.AVAILABLE)
+    answer = server.prediction.GetModelMetadata(
+        get_model_metadata_pb2.GetModelMetadataRequest(**named, metadata_field=["signature_def"])
+    )
+    signatures = get_model_metadata_pb2.SignatureDefMap()
+    assert answer.metadata["signature_def"].Unpack(signatures)
+    assert signatures.signature_def["n_best"].inputs["beam_size"].dtype == tf.int32
 
 
-def test_an_oversized_body_is_refused_before_it_is_sent(server):
-    assert server.ask(body="", **{"Content-Length": str(2**30)})[0] == 413
+def test_grpc_gives_what_rest_gives(server, expected):
+    lines = [*expected][-2:]
+    for signature, inputs in (
+        ("n_best", {"text": lines, "beam_size": [2, 3]}),
+        ("n_best", {"text": lines[:1], "beam_size": [2]}),
+        ("score", {"source": lines, "target": lines}),
+        ("align", {"text": lines}),
+    ):
+        rest = server.ask(body={"signature_name": signature, "inputs": inputs})[1]["outputs"]
+        answer = server.prediction.Predict(request(signature, **inputs))
+        assert (answer.model_spec.signature_name, set(answer.outputs)) == (signature, set(rest))
+        for name, tensor in answer.outputs.items():
+            found = tf.make_ndarray(tensor)
+            if tensor.dtype == tf.string:
+                assert np.char.decode(found.astype(bytes)).tolist() == rest[name]
+            else:
+                np.testing.assert_allclose(found, rest[name], atol=1e-4)
+    filtered = request(text=lines)
+    filtered.output_filter.append("score")
+    outputs = server.prediction.Predict(filtered).outputs
+    assert (list(outputs), len(outputs["score"].float_val)) == (["score"], 2)
 
 
-def test_a_new_version_takes_over_while_requests_get_their_own_answers(server, expected):
-    done = threading.Event()
+def test_grpc_has_rests_limits_and_servings_codes(server):
+    boastful = request(text=["a"])
+    boastful.inputs["text"].tensor_shape.dim[0].size = 2**40
+    for asked, code, cause in (
+        (request(name="other", text=["a"]), "NOT_FOUND", "Latest(other)"),
+        (request("absent", text=["a"]), "FAILED_PRECONDITION", "absent"),
+        (request(text=[1]), "INVALID_ARGUMENT", "DT_STRING"),
+        (request(words=["a"]), "INVALID_ARGUMENT", "text"),
+        (request("score", source=["a"], target=["a", "b"]), "INVALID_ARGUMENT", "equally long"),
+        (boastful, "RESOURCE_EXHAUSTED", "--max_queued_rows"),
+        (request(text=["€" * 200] * 200), "RESOURCE_EXHAUSTED", "--max_request_tokens"),
+    ):
+        with pytest.raises(grpc.RpcError) as refusal:
+            server.prediction.Predict(asked)
+        assert refusal.value.code().name == code and cause in refusal.value.details()
+
+
+def test_a_mended_version_takes_over_while_requests_get_their_own_answers(server, expected):
+    def states():
+        return [(x["version"], x["state"]) for x in server.ask(MODEL)[1]["model_version_status"]]
 
     def client(line):
         answers = set()
-        while not done.wait(0.1):
+        for _ in range(3000):
             answers.add(server.ask(body={"instances": [line]})[1]["predictions"][0]["translation"])
+            if done.wait(0.1):
+                break
         return answers
 
+    assert states() == [("1", "AVAILABLE"), ("2", "END")]
+    done = threading.Event()
     with ThreadPoolExecutor(len(expected)) as pool:
         answers = pool.map(client, expected)
         try:
-            shutil.copytree(server.exports / "1", server.exports / "next").rename(
-                server.exports / "2"
-            )
-            wait_for(lambda: server.ask(MODEL)[1]["model_version_status"][0]["version"] == "2")
+            for weights in server.exports.glob("1/variables/*.data-*"):
+                shutil.copy(weights, server.exports / "2/variables")
+            wait_for(lambda: states() == [("2", "AVAILABLE")])
         finally:
             threading.Timer(0.5, done.set).start()
     assert list(answers) == [{translation} for translation in expected.values()]
 
 
-def test_waiting_requests_merge_and_overload_is_refused():
-    batches = []
-
-    def run(signature, inputs):
-        batches.append((signature, inputs["x"]))
-        return {"y": np.array(inputs["x"]) * 10}
-
-    async def burst():
-        batcher, model = Batcher(1, 3, 5, linger=0), SimpleNamespace(run=run)
-        requests = [("a", [1]), ("b", [2]), ("a", [3, 4]), ("a", [5]), ("a", [6])]
-        asked = [batcher.predict(model, Predict(name, {"x": x}, True)) for name, x in requests]
-        return await asyncio.gather(*asked, return_exceptions=True)
-
-    with ThreadPoolExecutor(1) as pool:  # Playwright leaves an event loop on the main thread.
-        *answers, refusal = pool.submit(asyncio.run, burst()).result()
-    assert batches == [("a", [1, 3, 4]), ("b", [2]), ("a", [5])]
-    assert [answer["y"].tolist() for answer in answers] == [[10], [20], [30, 40], [50]]
-    assert refusal.status == 503
+def test_an_export_without_languages_says_what_libretranslates_route_needs(server):
+    assert server.ask("/languages") == (200, [])
+    status, answer = server.ask("/translate", {"q": "a", "source": "en", "target": "de"})
+    assert status == 400 and "--source_lang" in answer["error"]
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH")
-def test_the_page_translates_and_shows_markup_as_text(server, expected):
-    line, translation = next(iter(expected.items()))
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-        expect.set_options(timeout=60_000)
-        page.goto(server.address)
-        page.get_by_label("A sentence to translate").fill(line)
-        page.keyboard.press("Enter")
-        expect(page.locator("#translation")).to_have_text(translation)
-        expect(page.locator("#alternatives li")).to_have_count(4)
-        weights = page.locator("tr:nth-child(2) td").evaluate_all("all => all.map(c => +c.title)")
-        assert sum(weights) == pytest.approx(1, abs=0.02)
-
-        page.get_by_label("A sentence to translate").fill("<img src=x onerror=alert(1)><b>a</b>")
-        page.get_by_role("button").click()
-        expect(page.locator("tr:first-child")).to_contain_text("<0x3C>")
-        assert page.locator("img, b").count() == 0
-    assert all(url.startswith(server.address) for url in requested)
+def test_the_pages_requests_work_on_a_saved_model(server, expected):
+    lines = [*expected][:2]
+    _, parts = server.ask("/page/translate", {"model": "deepnmt", "text": "\n".join(lines)})
+    assert [part["text"] for part in parts[1::2]] == [expected[line] for line in lines]
+    _, (segment,) = server.ask("/page/explain", {"model": "deepnmt", "text": lines[0]})
+    assert segment["alternatives"][0]["text"] == expected[lines[0]]
+    np.testing.assert_allclose(np.sum(segment["attention"]["percent"], 1), 100, atol=10)

@@ -1,0 +1,129 @@
+"""The page, and the three requests that it makes. They are its own, and may change with it."""
+
+from collections.abc import Sequence
+from importlib import resources
+from typing import Any
+
+import numpy as np
+from starlette.requests import Request
+from starlette.responses import Response
+
+from keras_deepnmt.inference.runtime import Alignment
+from keras_deepnmt.inference.translation import confidence
+from keras_deepnmt.serving.calls import Call, RequestError
+from keras_deepnmt.serving.libretranslate import language_name
+from keras_deepnmt.serving.real_text import TextTranslator
+from keras_deepnmt.serving.servable import Servable
+from keras_deepnmt.serving.service import Service
+from keras_deepnmt.serving.web import Router, json_object
+from keras_deepnmt.text.vocabulary import Vocabulary
+
+DOUBTFUL = 0.5
+_END = "</s>"
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page/style.css": ("style.css", "text/css"),
+    "/page/main.js": ("main.js", "text/javascript"),
+    "/page/requests.js": ("requests.js", "text/javascript"),
+    "/page/views.js": ("views.js", "text/javascript"),
+}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; form-action 'none'",
+    "Cache-Control": "no-cache",
+}
+
+
+def add_routes(router: Router) -> None:
+    """Adds the page's files, which need no key, and its requests."""
+    for path in _FILES:
+        router.add("GET", path, "page", _file, keyed=False)
+    router.add("GET", "/page/models", "page", _models)
+    router.add("POST", "/page/translate", "page_translate", _translate)
+    router.add("POST", "/page/explain", "page_explain", _explain)
+
+
+def labels(pieces: Sequence[str], vocabulary: Vocabulary) -> tuple[list[str], list[int]]:
+    """Returns pieces as text for people, and the first piece of each label.
+
+    The bytes of one character share a label, as does a lone space with what follows it.
+    """
+    finished = list(pieces[-1:]) == [_END]
+    words = pieces[: len(pieces) - finished]
+    texts, starts, pending, start = [], [], b"", 0
+    for count, surface in enumerate(vocabulary.surfaces(words), 1):
+        pending += surface
+        text = pending.decode(errors="replace").strip()
+        if count == len(words) or (text and (text[-1] != "\ufffd" or count - start > 4)):
+            texts.append(text)
+            starts.append(start)
+            pending, start = b"", count
+    return texts + ["(end)"] * finished, starts + [len(words)] * finished
+
+
+async def _file(_: Service, __: Call, request: Request, ___: bytes) -> Response:
+    name, media_type = _FILES[request.scope["path"]]
+    content = (resources.files(__package__) / "static" / name).read_bytes()
+    return Response(content, headers=_HEADERS, media_type=media_type)
+
+
+async def _models(service: Service, *_: object) -> Any:
+    return [
+        {
+            "name": name,
+            "codes": model.newest.languages,
+            "languages": [language_name(code) for code in model.newest.languages or ()],
+        }
+        for name, model in service.models.items()
+    ]
+
+
+async def _translate(service: Service, call: Call, _: Request, body: bytes) -> Any:
+    """Returns the translation in parts: sentences, and the text that lies between them."""
+    servable, text = _asked(service, call, body)
+    (translation,) = await TextTranslator(service, call, servable).translate([text])
+    parts: list[Any] = []
+    rest = translation.text
+    for sentence in translation.sentences:
+        before, found, after = rest.partition(sentence.text) if sentence.text else ("", "", rest)
+        if found or not sentence.text:
+            parts += [before, {**vars(sentence), "doubtful": sentence.confidence < DOUBTFUL}]
+            rest = after
+    return [*parts, rest]
+
+
+async def _explain(service: Service, call: Call, _: Request, body: bytes) -> Any:
+    """Returns alternatives and attention for each segment that the model reads of a sentence."""
+    servable, text = _asked(service, call, body)
+    translator = TextTranslator(service, call, servable)
+    segments = (await translator.passages([text]))[0].segments
+    found = await translator.search(segments, servable.search.width)
+    aligned = await translator.align(segments)
+    return [
+        {
+            "read": segment,
+            "alternatives": [
+                {"text": each.text, "confidence": confidence(each), "finished": each.finished}
+                for each in hypotheses
+            ],
+            "attention": _attention(alignment, servable),
+        }
+        for segment, hypotheses, (_, alignment) in zip(segments, found, aligned, strict=True)
+    ]
+
+
+def _asked(service: Service, call: Call, body: bytes) -> tuple[Servable, str]:
+    content = json_object(body)
+    if not all(isinstance(content.get(name), str) for name in ("model", "text")):
+        raise RequestError(400, "The body must have the strings 'model' and 'text'.")
+    return service.find(call, content["model"]), content["text"]
+
+
+def _attention(alignment: Alignment, servable: Servable) -> dict[str, Any]:
+    """Pieces that share a label are summed in the source, and averaged in the target."""
+    source, columns = labels(alignment.source_pieces, servable.source)
+    target, rows = labels(alignment.target_pieces, servable.target)
+    weights = np.zeros((0, len(source)))
+    if rows:
+        weights = np.add.reduceat(np.add.reduceat(alignment.attention, columns, 1), rows, 0)
+    percent = np.rint(100 * weights / weights.sum(1, keepdims=True)).astype(int)
+    return {"source": source, "target": target, "percent": percent}

@@ -1,0 +1,71 @@
+// Builds what the page shows. Strings become text nodes, so none can be read as markup.
+
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+const percent = (fraction) => `${Math.round(100 * fraction)}%`;
+
+export function modelOption({name, languages}, models) {
+  const pair = languages.join(" → ");
+  const shared = models.filter((model) => model.languages.join(" → ") === pair).length > 1;
+  return element("option", {value: name}, !pair ? name : shared ? `${pair} (${name})` : pair);
+}
+
+/** It acts as a button, but a real one could not run on from line to line. */
+export function sentenceButton(sentence, choose) {
+  const button = element("span", {
+    className: sentence.doubtful || !sentence.finished ? "sentence doubtful" : "sentence",
+    role: "button",
+    tabIndex: 0,
+    ariaPressed: "false",
+    title: `Confidence: ${percent(sentence.confidence)}${sentence.doubtful ? ", which is low" : ""}`,
+    onclick: () => choose(button, sentence),
+    onkeydown: (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      button.click();
+    },
+  }, sentence.text || "(nothing)");
+  if (!sentence.finished) button.append(element("small", {}, " [cut off: the model did not stop]"));
+  return button;
+}
+
+export function doubtsNote(doubtful, all) {
+  if (!doubtful) return [];
+  const which = all === 1 ? "this sentence" : `${doubtful} of ${all} sentences`;
+  const mark = element("span", {className: "doubtful"}, "A wavy line");
+  return [mark, ` marks low confidence: check ${which}.`];
+}
+
+export function segmentView({read, alternatives, attention}, source) {
+  const view = document.querySelector("#segment").content.cloneNode(true);
+  view.querySelector(".read").hidden = read === source.trim().replace(/\s+/g, " ");
+  view.querySelector(".read bdi").textContent = read;
+  view.querySelector(".alternatives").append(...alternatives.map(({text, confidence, finished}) =>
+    element("li", {}, element("bdi", {}, text), " ",
+      element("small", {}, percent(confidence) + (finished ? "" : ", cut off")))));
+
+  const map = view.querySelector(".map");
+  const note = view.querySelector(".overflow");
+  map.append(attentionTable(attention));
+  new ResizeObserver(() => {
+    note.hidden = map.scrollWidth <= map.clientWidth && map.scrollHeight <= map.clientHeight;
+  }).observe(map);
+  return view;
+}
+
+function attentionTable({source, target, percent: weights}) {
+  const heads = source.map((text) => element("th", {scope: "col"}, element("span", {}, text)));
+  const rows = target.map((text, row) => element("tr", {}, element("th", {scope: "row"}, text),
+    ...weights[row].map((weight, column) => {
+      const cell = element("td", {title: `${source[column]} → ${text}: ${weight}%`});
+      if (weight) cell.style.setProperty("--weight", weight / 100);
+      return cell;
+    })));
+  return element("table", {},
+    element("thead", {}, element("tr", {}, element("td", {}), ...heads)),
+    element("tbody", {}, ...rows));
+}

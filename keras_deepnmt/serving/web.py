@@ -1,0 +1,110 @@
+"""What the HTTP routes share: reading a body, noticing a client that has left, writing JSON."""
+
+import asyncio
+import functools
+import io
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from keras_deepnmt.serving.calls import CLIENT_GONE, Call, RequestError, paced
+from keras_deepnmt.serving.service import Service
+
+# Returns a response, or what to send as JSON.
+Handler = Callable[[Service, Call, Request, bytes], Awaitable[Any]]
+_SMALL_BODY = 2**16  # bytes
+_SMALL_WORK = 256  # tokens × beam
+_LARGEST_BODIES_AT_ONCE = 16
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+# Arrays become lists a row at a time, so that a large one never exists as Python numbers.
+_ENCODER = json.JSONEncoder(default=lambda array: list(array) if array.ndim > 1 else array.tolist())
+
+
+class Router:
+    """Collects routes whose requests are limited, timed and recorded by `service`."""
+
+    def __init__(self, service: Service) -> None:
+        self.routes: list[Route] = []
+        self._service = service
+        self._body_bytes = 0
+
+    def add(self, method: str, path: str, api: str, handler: Handler, keyed: bool = True) -> None:
+        """Adds a route, which the log and the metrics call `api`. `keyed` ones need an API key."""
+
+        async def endpoint(request: Request) -> Response:
+            try:
+                client = request.client.host if request.client else ""
+                async with self._service.call(api, client) as call:
+                    if keyed:
+                        self._service.keys.check(request.headers.get("authorization"))
+                    return await self._respond(handler, call, request)
+            except RequestError as error:
+                return refusal(error)
+
+        self.routes.append(Route(path, endpoint, methods=[method]))
+
+    async def _respond(self, handler: Handler, call: Call, request: Request) -> Response:
+        limit, body = self._service.config.max_body_bytes, bytearray()
+        too_large = RequestError(413, f"The body is larger than {limit} bytes (--max_body_bytes).")
+        if int(request.headers.get("content-length", 0)) > limit:
+            raise too_large
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                self._body_bytes += len(chunk)
+                if len(body) > limit:
+                    raise too_large
+                if len(body) > _SMALL_BODY and self._body_bytes > _LARGEST_BODIES_AT_ONCE * limit:
+                    raise RequestError(503, "The server is overloaded; try again later.")
+            handling = functools.partial(handler, self._service, call, request, bytes(body))
+            return await _while_connected(request, _answer(handling, call))
+        except ClientDisconnect:
+            raise RequestError(CLIENT_GONE, "The client has gone.") from None
+        finally:
+            self._body_bytes -= len(body)
+
+
+def refusal(error: RequestError) -> Response:
+    """Returns an error in the shape that TensorFlow Serving and LibreTranslate share."""
+    content = json.dumps({"error": str(error)})
+    return Response(content, error.status, _ERROR_HEADERS.get(error.status), "application/json")
+
+
+def json_object(body: bytes) -> dict[str, Any]:
+    """Reads a body that must be a JSON object."""
+    try:
+        content = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise RequestError(400, f"JSON Parse error: {error!s:.100}") from None
+    if not isinstance(content, dict):
+        raise RequestError(400, "The body must be a JSON object.")
+    return content
+
+
+async def _answer(handling: Callable[[], Awaitable[Any]], call: Call) -> Response:
+    content = await handling()
+    if isinstance(content, Response):
+        return content
+    if call.tokens <= _SMALL_WORK:  # Several times quicker, but it cannot pause.
+        return Response(_ENCODER.encode(content), media_type="application/json")
+    text = io.StringIO()
+    async for part in paced(_ENCODER.iterencode(content)):
+        text.write(part)
+    return Response(text.getvalue(), media_type="application/json")
+
+
+async def _while_connected(request: Request, work: Awaitable[Response]) -> Response:
+    """Once the body is read, the only message that can come says that the client has left."""
+    answer, gone = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
+        if not answer.done():
+            raise ClientDisconnect
+        return answer.result()
+    finally:
+        answer.cancel()
+        gone.cancel()

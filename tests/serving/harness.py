@@ -1,0 +1,135 @@
+"""A server on loopback whose model is a stand-in, and a client for any server. No TensorFlow."""
+
+import contextlib
+import functools
+import http.client
+import json
+import math
+import socket
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
+
+from keras_deepnmt.config import SearchConfig
+from keras_deepnmt.config.server import ServerConfig
+from keras_deepnmt.inference.runtime import Alignment, Hypothesis
+from keras_deepnmt.serving.litert import LiteRTServable
+from keras_deepnmt.serving.model_config import ModelSource
+from keras_deepnmt.serving.rest import METRICS_PATH
+from keras_deepnmt.serving.server import Server
+from keras_deepnmt.serving.service import Service
+from keras_deepnmt.serving.versions import Model
+from keras_deepnmt.text.vocabulary import Vocabulary
+
+MODEL = "/v1/models/deepnmt"
+PREDICT = f"{MODEL}:predict"
+WORDS = {"de": {"dog": "Hund", "runs": "rennt"}, "fr": {"dog": "chien", "runs": "court"}}
+
+
+@functools.cache
+def vocabulary():
+    return Vocabulary.learn(["A dog runs. A Hund rennt. A chien court. A cat waits."] * 9, 330)
+
+
+class WordForWord:
+    """Stands in for a runtime. It doubts "maybe", fails on "crash", and holds "waits" at `gate`."""
+
+    def __init__(self, language):
+        self.source = self.target = vocabulary()
+        self.words, self.gate, self.seen = WORDS[language], threading.Event(), []
+
+    def search(self, lines, config):
+        (line,) = lines
+        self.seen.append(line)
+        if "waits" in line:
+            self.gate.wait(120)
+        if "crash" in line:
+            raise RuntimeError("out of order")
+        for word, translation in self.words.items():
+            line = line.replace(word, translation)
+        probability = 0.1 if "maybe" in line else 0.9
+        texts = [line, f"Ah, {line}", f"Oh, {line}"][: config.n_best]
+        return [[self._hypothesis(text, probability / n) for n, text in enumerate(texts, 1)]]
+
+    def align(self, lines, found, join=True):
+        source, target = ([*self.source.segment(x), "</s>"] for x in (lines[0], found[0][0].text))
+        diagonal = np.linspace(0, len(source) - 1, len(target)).round().astype(int)
+        return [[Alignment(source, target, np.eye(len(source), dtype="f4")[diagonal], [])]]
+
+    def _hypothesis(self, text, probability):
+        ids, score = [*self.target.encode(text), self.target.eos], math.log(probability)
+        return Hypothesis(text, ids, score * len(ids), score, True)
+
+
+def servable(runtime, source=None, target=None):
+    search = SearchConfig(beam_size=3)
+    made = LiteRTServable(
+        runtime, SimpleNamespace(search=search, source_lang=source, target_lang=target)
+    )
+    made.streams = 2
+    return made
+
+
+class Client:
+    """Speaks HTTP to the server at `address`, which is host:port."""
+
+    def __init__(self, address):
+        self.address, self.url, self.headers = address, f"http://{address}", {}
+
+    def send(self, path=PREDICT, body=None, method=None, **headers):
+        """Returns the connection, on which the answer is yet to be read."""
+        connection = http.client.HTTPConnection(self.address, timeout=120)
+        content = json.dumps(body) if isinstance(body, dict) else body
+        method = method or ("GET" if body is None else "POST")
+        connection.request(method, path, content, self.headers | headers)
+        return connection
+
+    def ask(self, *request, **options):
+        return answer_to(self.send(*request, **options))
+
+    def metric(self, name, **labels):
+        """Returns the sum of the samples that have these labels."""
+        with contextlib.closing(self.send(METRICS_PATH)) as connection:
+            families = text_string_to_metric_families(connection.getresponse().read().decode())
+        samples = (each for family in families for each in family.samples if each.name == name)
+        return sum(each.value for each in samples if labels.items() <= each.labels.items())
+
+
+def answer_to(connection):
+    with contextlib.closing(connection):
+        response = connection.getresponse()
+        return response.status, json.load(response)
+
+
+@contextlib.contextmanager
+def running(folder, **options):
+    """Serves English to German as "deepnmt", English to French, and a model with no languages."""
+    (folder / "1").mkdir(parents=True, exist_ok=True)
+    german = WordForWord("de")
+    servables = {
+        "deepnmt": servable(german, "en", "de"),
+        "french": servable(WordForWord("fr"), "en", "fr"),
+        "nameless": servable(WordForWord("de")),
+    }
+    service = Service(ServerConfig(**options))
+    service.start(
+        [
+            Model(ModelSource(name, folder, labels={"stable": 1}), lambda _, each=each: each)
+            for name, each in servables.items()
+        ]
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server, client = Server(service), Client(f"127.0.0.1:{listener.getsockname()[1]}")
+        client.runtime, client.server = german, server
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            assert client.ask("/health") == (200, {"status": "ok"})
+            yield client
+        finally:
+            german.gate.set()
+            server.should_exit = True
+            thread.join()
+            service.close()
