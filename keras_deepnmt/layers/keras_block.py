@@ -40,9 +40,8 @@ class KerasBlock(DropoutSite):
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         self.input_size = input_shape[-1]
-        # A call also builds the sublayers that the cell leaves to build themselves.
+        # Unlike `build`, a call also builds the sublayers that the cell leaves to themselves.
         states = [ops.zeros((1, size)) for size in self.state_size]
-        self.cell.build((None, self.input_size))
         self.cell(ops.zeros((1, self.input_size)), states)
 
     def call(self, inputs: Any, states: list[Any], training: bool = False) -> tuple[Any, list[Any]]:

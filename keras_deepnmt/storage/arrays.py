@@ -1,6 +1,7 @@
 """Named arrays in an `.npz` file: written atomically, checksummed, and read without pickle."""
 
 import contextlib
+import io
 import json
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -53,9 +54,9 @@ class ArrayFile(contextlib.AbstractContextManager["ArrayFile"]):
         """Returns the floating-point array `name`, which must have `shape`, as float32."""
         if name not in self.names:
             raise DamagedFileError(f"{self.path} lacks the array {name}.")
-        with self._reading(), self._archive.open(f"{name}.npy") as member:
-            array = np.lib.format.read_array(member, allow_pickle=False)
-            member.read()  # The checksum is verified at the member's end.
+        with self._reading():
+            content = self._archive.read(f"{name}.npy")  # This verifies the checksum.
+            array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
         if array.shape != shape or array.dtype.kind != "f":
             raise DamagedFileError(
                 f"{self.path}: {name} is {array.dtype} of shape {list(array.shape)},"
@@ -80,7 +81,7 @@ class ArrayFile(contextlib.AbstractContextManager["ArrayFile"]):
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except PermissionError:
+        except (MemoryError, PermissionError):
             raise
         except Exception as error:  # Damage surfaces as a dozen kinds, from zip, zlib and NumPy.
             raise DamagedFileError(
