@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from keras_deepnmt.inference.translator import Translator
 
 flag_group = dataclasses.dataclass(frozen=True, kw_only=True)
+SIDES = ("source", "target")
 SAMPLING_AND_LISTS = ("n_best", "sample", "temperature", "top_k", "seed")
 
 
@@ -37,10 +38,29 @@ class ModelFlags(Options):
 class TextFlags(ModelFlags):
     """Which model to use, and how to read text for it."""
 
-    encoding: str | None = option(None, "Encoding of the input, if not UTF-8 or UTF-16.")
+    encoding: str | None = option(
+        None, "Encoding of the input, unless it is UTF-8 or has a byte order mark."
+    )
     bpe_codes: str | None = option(
         None, "Segment the input with these subword-nmt codes; for imported models.", path=True
     )
+    bpe_vocab: tuple[str, ...] = option(
+        (),
+        "subword-nmt's counts for the source, and perhaps the target. Other pieces are split"
+        " further; by default, those that the model's dictionary lacks.",
+        path=True,
+    )
+    bpe_threshold: int | None = option(
+        None, "Also split the pieces with a lower count than this in --bpe_vocab.", minimum=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, needed in (("bpe_vocab", "bpe_codes"), ("bpe_threshold", "bpe_vocab")):
+            if getattr(self, name) and not getattr(self, needed):
+                raise InputError(f"--{name} needs --{needed}.")
+        if len(self.bpe_vocab) > 2:
+            raise InputError("--bpe_vocab takes the source's file, and perhaps the target's.")
 
 
 def load_translator(flags: TextFlags, values: Mapping[str, Any]) -> "Translator":
@@ -67,16 +87,18 @@ def load_runtime(
     return TensorFlowRuntime(members), updated(defaults, changes)
 
 
-def preprocessor(flags: TextFlags, *runtimes: "Runtime") -> Callable[[str], str]:
-    """Returns what must be done to a line before the model reads it."""
-    from keras_deepnmt.text.dictionary import DictionaryVocabulary
-    from keras_deepnmt.text.segmenter import segmenter
+def preprocessor(
+    flags: TextFlags, *runtimes: "Runtime", side: str = "source"
+) -> Callable[[str], str]:
+    """Returns what must be done to a line of that `side` before the models read it."""
+    from keras_deepnmt.text.segmenter import frequent_pieces, known_pieces, segmenter
 
     if not flags.bpe_codes:
         return str
-    if not all(isinstance(runtime.source, DictionaryVocabulary) for runtime in runtimes):
-        raise InputError("--bpe_codes is for imported models; this one segments raw text itself.")
-    return segmenter(flags.bpe_codes)
+    pieces = known_pieces([getattr(runtime, side) for runtime in runtimes])
+    if counts := dict(zip(SIDES, flags.bpe_vocab, strict=False)).get(side):
+        pieces = frequent_pieces(counts, flags.bpe_threshold or 1)
+    return segmenter(flags.bpe_codes, pieces)
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import refuse_overwriting
-from keras_deepnmt.cli.common import TextFlags, flag_group, output_stream, preprocessor
+from keras_deepnmt.cli.common import SIDES, TextFlags, flag_group, output_stream, preprocessor
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config.options import REQUIRED, option, pick
 from keras_deepnmt.evaluation.contrastive_set import read_contrastive
@@ -58,10 +58,10 @@ def run(values: Mapping[str, Any]) -> None:
         plots.figure_format(flags.plot)
     models = {",".join(flags.model): flags.model} | {path: (path,) for path in flags.compare_with}
     runtimes = {name: TensorFlowRuntime(load_models(paths)[0]) for name, paths in models.items()}
-    prepare = preprocessor(flags, *runtimes.values())
+    prepare = [preprocessor(flags, *runtimes.values(), side=side) for side in SIDES]
     summaries: dict[str, dict[str, Any]] = {}
     for name, runtime in runtimes.items():
-        scores = contrastive.score_entries(runtime, entries, flags.length_penalty, prepare)
+        scores = contrastive.score_entries(runtime, entries, flags.length_penalty, *prepare)
         pairs = list(contrastive.judge(entries, scores))
         if not summaries:
             _write_details(flags, scores, pairs)

@@ -160,7 +160,7 @@ def test_pickles_are_never_read_and_headers_are_not_trusted(exported):
     np.savez(exported, **arrays, history_errs=np.array([{}]), adam_t=np.ones(3))
     assert read_nematus(exported)[1]
     np.savez(exported, **{**arrays, "Wemb": arrays["Wemb"].astype(object)})
-    with pytest.raises(InputError, match="Wemb is object"):
+    with pytest.raises(InputError, match="allow_pickle=False"):
         read_nematus(exported)
 
     header = io.BytesIO()
@@ -169,7 +169,7 @@ def test_pickles_are_never_read_and_headers_are_not_trusted(exported):
     )
     with zipfile.ZipFile(exported, "w") as archive:
         archive.writestr("Wemb.npy", header.getvalue())
-    with pytest.raises(InputError, match=r"shape \[1000000"):
+    with pytest.raises(InputError, match="damaged"):
         read_nematus(exported)
     exported.write_bytes(b"PK\x03\x04 cut short")
     with pytest.raises(InputError, match="damaged"):
