@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from keras_deepnmt.inference.runtime import Hypothesis
     from keras_deepnmt.inference.translator import Translator
     from keras_deepnmt.model.model import TranslationModel
+    from keras_deepnmt.text.real.glossary import Glossary
     from keras_deepnmt.text.vocabulary import Vocabulary
     from keras_deepnmt.training.api import train
 
 __version__ = "0.1.0"
 __all__ = [
+    "Glossary",
     "Hypothesis",
     "InputError",
     "ModelConfig",
@@ -36,6 +38,7 @@ __all__ = [
 
 # Imported on first use, so that `deepnmt --help` does not wait for TensorFlow.
 _HOMES = {
+    "Glossary": "text.real.glossary",
     "Hypothesis": "inference.runtime",
     "InputError": "base.errors",
     "ModelConfig": "config",

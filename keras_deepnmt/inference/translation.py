@@ -3,8 +3,10 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from keras_deepnmt.inference.runtime import Hypothesis
+if TYPE_CHECKING:
+    from keras_deepnmt.inference.runtime import Hypothesis
 
 INPUT_TYPES = ("segment", "text", "markup")
 
@@ -47,13 +49,13 @@ class Translation:
     alternatives: list[str]
 
     @classmethod
-    def of_segment(cls, line: str, hypotheses: Sequence[Hypothesis]) -> "Translation":
+    def of_segment(cls, line: str, hypotheses: Sequence["Hypothesis"]) -> "Translation":
         """Returns the translation of a line that the model read whole and as it is."""
         best, rest = hypotheses[0], [each.text for each in hypotheses[1:]]
         sentence = Sentence(0, len(line), line, best.text, confidence(best), best.finished, rest)
         return cls(best.text, [sentence] if line.strip() else [], rest)
 
 
-def confidence(hypothesis: Hypothesis) -> float:
+def confidence(hypothesis: "Hypothesis") -> float:
     """Returns the geometric mean of the probabilities of a hypothesis's tokens."""
     return math.exp(hypothesis.log_prob / max(len(hypothesis.ids), 1))

@@ -1,9 +1,8 @@
 """Text in, text out: the Python API for using a model."""
 
-import itertools
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from keras_deepnmt.base.errors import InputError
@@ -16,7 +15,7 @@ from keras_deepnmt.inference.translation import INPUT_TYPES, Translation
 
 if TYPE_CHECKING:
     from keras_deepnmt.model.model import TranslationModel
-    from keras_deepnmt.text.glossary import Glossary
+    from keras_deepnmt.text.real.glossary import Glossary
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +34,16 @@ class Translator:
 
     Attributes:
         defaults: how it searches unless a call says otherwise.
+        preprocess: what is done to a source segment just before the model reads it, such as the
+            subword segmentation that an imported model needs. By default, nothing.
+        warns_of_paragraphs: whether the next segment that holds several sentences gets a warning.
         runtime: the engine that runs the model. It is private to this package.
     """
 
     def __init__(self, runtime: Runtime, defaults: SearchConfig) -> None:
         self.runtime = runtime
         self.defaults = defaults
+        self.preprocess: Callable[[str], str] = str
         self.warns_of_paragraphs = True  # Once.
 
     @classmethod
@@ -121,7 +124,11 @@ class Translator:
             return list(map(Translation.of_segment, lines, found))
         if prefixes is not None:
             raise InputError("Prefixes are for segments, without a glossary.")
-        return self._translate_passages(lines, config, input_type, glossary, first_line)
+        if input_type == "segment":
+            self._warn_of_paragraphs(lines, first_line)
+        from keras_deepnmt.inference.real_text import translate_lines
+
+        return translate_lines(self, lines, config, input_type, glossary, first_line)
 
     def search(
         self,
@@ -140,7 +147,7 @@ class Translator:
         starts = None if prefixes is None else _strings(prefixes, "prefixes", len(lines))
         config = updated(config or self.defaults, options)
         self._warn_of_paragraphs(lines, first_line)
-        return self.runtime.search(lines, config, starts, first_line)
+        return self.runtime.search(self._read(lines), config, starts, first_line)
 
     def align(
         self, sentences: Iterable[str], hypotheses: Iterable[Hypothesis] | None = None
@@ -156,58 +163,44 @@ class Translator:
         if len(found) != len(lines):
             raise InputError(f"There are {len(lines)} sentences, but {len(found)} hypotheses.")
         best = [group[:1] for group in found]
-        return [each for (each,) in self.runtime.align(lines, best, self.defaults.join_subwords)]
+        aligned = self.runtime.align(self._read(lines), best, self.defaults.join_subwords)
+        return [each for (each,) in aligned]
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns the natural log-probability of each target, end-of-sentence included."""
-        lines = _strings(sources, "sources")
-        groups = [[target] for target in _strings(targets, "targets", len(lines))]
-        return [sum(log_probs) for (log_probs,) in self.runtime.score_texts(lines, groups)]
+        groups = [[target] for target in _strings(targets, "targets")]
+        return [sum(log_probs) for (log_probs,) in self.score_tokens(sources, groups)]
 
-    def _translate_passages(
+    def score_tokens(
         self,
-        lines: list[str],
-        config: SearchConfig,
-        input_type: str,
-        glossary: "Glossary | Mapping[str, str] | None",
-        first_line: int,
-    ) -> list[Translation]:
-        from keras_deepnmt.inference.passage import Passage
-        from keras_deepnmt.text.glossary import Glossary
+        sources: Iterable[str],
+        targets: Sequence[Sequence[str | Sequence[int]]],
+        first_line: int = 1,
+    ) -> list[list[list[float]]]:
+        """Returns the log-probability of each token, of each of several targets for each source.
 
-        if input_type == "segment":
-            self._warn_of_paragraphs(lines, first_line)
-        if glossary is not None and not isinstance(glossary, Glossary):
-            glossary = Glossary(glossary)
-        runtime = self.runtime
-        passages = [
-            Passage(line, runtime.source, runtime.target, input_type, glossary) for line in lines
-        ]
-        for number, passage in enumerate(passages, first_line):
-            if passage.problem:
-                log.warning("The markup in line %d is malformed: %s.", number, passage.problem)
+        A target is raw text, to which end-of-sentence is added, or ids, as in a `Hypothesis`.
+        """
+        lines = self._read(_strings(sources, "sources"))
+        if len(targets) != len(lines):
+            raise InputError(f"There are {len(lines)} sentences, but {len(targets)} targets.")
+        groups: Any = targets
+        if all(isinstance(target, str) for group in targets for target in group):
+            texts = [_strings(group, "targets[i]") for group in groups]
+            return self.runtime.score_texts(lines, texts, first_line)
+        known = range(self.runtime.target.size)
+        if not all(index in known for group in targets for ids in group for index in ids):
+            raise InputError(f"Targets must all be text, or all be ids from 0 to {known[-1]}.")
+        scored = self.runtime.score(lines, groups, first_line)
+        return [[each.token_log_probs for each in group] for group in scored]
 
-        segments = [segment for passage in passages for segment in passage.segments]
-        results = iter(runtime.search(segments, config, None, first_line))
-        found = [list(itertools.islice(results, len(each.segments))) for each in passages]
-        wanted = [passage.to_align(own) for passage, own in zip(passages, found, strict=True)]
-        places = [(line, index) for line, indices in enumerate(wanted) for index in indices]
-        alignments = iter(
-            runtime.align(
-                [passages[line].segments[index] for line, index in places],
-                [found[line][index] for line, index in places],
-                config.join_subwords,
-            )
-        )
-        return [
-            passage.assemble(own, {index: next(alignments) for index in indices})
-            for passage, own, indices in zip(passages, found, wanted, strict=True)
-        ]
+    def _read(self, lines: Sequence[str]) -> list[str]:
+        return list(map(self.preprocess, lines))
 
     def _warn_of_paragraphs(self, lines: Sequence[str], first_line: int) -> None:
         for number, line in enumerate(lines, first_line):
             if self.warns_of_paragraphs and _INNER_STOP.search(line):
-                from keras_deepnmt.text.sentences import count_sentences
+                from keras_deepnmt.text.real.sentences import count_sentences
 
                 if count_sentences(line) > 1:
                     self.warns_of_paragraphs = False

@@ -1,9 +1,20 @@
 """Terms that must be translated in a given way."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
+import regex
+
+from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.text.normalise import TYPOGRAPHIC_SPACES, normalise
-from keras_deepnmt.text.words import WORD
+from keras_deepnmt.text.real.words import ALPHANUMERIC
+
+log = logging.getLogger(__name__)
+
+_WORD = regex.compile(rf"{ALPHANUMERIC}+|\S\p{{M}}*")  # A mark of punctuation is a word too.
 
 
 class Glossary:
@@ -17,11 +28,13 @@ class Glossary:
     """
 
     def __init__(self, terms: Mapping[str, str] | Iterable[tuple[str, str]]) -> None:
+        if isinstance(terms, str | os.PathLike):
+            raise TypeError("A glossary is made of terms. To read a file, use Glossary.load.")
         # From a term's words, case-folded, to its spellings and their targets. Each start of a
         # term is a key too, so a match is found word by word however many terms there are.
         self._entries: dict[str, dict[str, str]] = {}
         for source, target in terms.items() if isinstance(terms, Mapping) else terms:
-            words, key = WORD.findall(normalise(source)), ""
+            words, key = _WORD.findall(normalise(source).replace("’", "'")), ""
             if not words or not (target := normalise(target, TYPOGRAPHIC_SPACES)):
                 continue
             for word in words:
@@ -29,9 +42,40 @@ class Glossary:
                 spellings = self._entries.setdefault(key, {})
             spellings.setdefault("" if source.islower() else " ".join(words), target)
 
+    @classmethod
+    def load(
+        cls, path: PathLike, columns: Sequence[str] = (), encoding: str | None = None
+    ) -> "Glossary":
+        """Reads a CSV, tab-separated or Excel table.
+
+        Args:
+            path: the file. Its header names two languages, as in "en,de", the source first.
+            columns: otherwise, the source's and the target's column, by header or number from 1.
+            encoding: unless it is UTF-8 or has a byte order mark.
+        """
+        from keras_deepnmt.text.tables import read_table
+
+        rows = read_table(Path(path).expanduser(), None, columns, encoding, "--glossary_columns")
+        terms, ragged = [], []
+        for row in rows:
+            if row.ragged:
+                ragged.append(row.place)
+            else:
+                terms.append((row.source, row.target))
+        if ragged:
+            log.warning(
+                "%s: the row has other columns than the header. %d such row(s) are left out.",
+                ragged[0],
+                len(ragged),
+            )
+        glossary = cls(terms)
+        if not glossary._entries:
+            raise InputError(f"There are no terms in {path}.")
+        return glossary
+
     def find(self, text: str, any_case: bool = False) -> list[tuple[int, int, str]]:
         """Returns the start, end and target of each term in `text`. Of two, the longer wins."""
-        matches = list(WORD.finditer(text))
+        matches = list(_WORD.finditer(text.replace("’", "'")))
         words = [match[0] for match in matches]
         candidates = [
             (matches[first].start(), matches[last].end(), target)

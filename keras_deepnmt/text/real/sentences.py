@@ -1,21 +1,22 @@
 """Where sentences end.
 
 The rule is a few patterns, in the syntax that the `regex` module and TensorFlow's RE2 share, so
-that `graph_sentences` applies the very same ones. Text is cut after every `END`; a cut is undone
-where one of `EXCEPTIONS` holds; and what is still too long is cut again by each of `SHORTENERS`.
+that a SavedModel applies the very same ones. Text is cut after every `END`; a cut is undone where
+one of `EXCEPTIONS` holds, unless `FRESH_START` does too; and what is still too long is cut again by
+each of `SHORTENERS`.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import regex
 
 # No vocabulary makes more tokens of a text than it has bytes, plus one, so search cuts nothing.
 MAX_SENTENCE_BYTES = 500
 
-LINE_BREAKS = "\n\v\f\r\x1c-\x1e\x85\u2028\u2029"
-_BLANKS = "\t \u1680\u2000-\u200a\u205f\u3000"  # No-break spaces end no sentence.
-SPACE = f"[{_BLANKS}{LINE_BREAKS}\xa0\u202f]"
+_BREAKS = "\t-\r\x1c-\x1f\x85\u2028\u2029"  # A tab parts cells, as a line break parts lines.
+_BLANKS = " \u1680\u2000-\u200a\u205f\u3000"  # No-break spaces end no sentence.
+SPACE = f"[{_BLANKS}{_BREAKS}\xa0\u202f]"
 _BLANK = f"[{_BLANKS}]"
 _CLOSER = "[\"'’”“‘»«›)\\]」』）】》]"
 _OPENER = "[\"'‘“„«‹(\\[]"
@@ -24,7 +25,7 @@ _WORD_START = r"(?:^|[^\p{L}\p{M}\p{N}'’])"
 END = (
     f"[.!?…؟۔։።।॥။។](?:[ \xa0\u202f]»|{_CLOSER}{{0,4}}){_BLANK}{SPACE}*"
     f"|[。！？｡]+[’”)」』）】》]*{SPACE}*"
-    f"|[{LINE_BREAKS}]{SPACE}*"
+    f"|[{_BREAKS}]{SPACE}*"
 )
 
 _TITLES = (
@@ -37,14 +38,16 @@ _BEFORE_NUMBERS = (
 )
 _BEFORE_ORDINALS = "am|im|vom|zum|zur|beim|der|die|das|den|dem|des|ihre[mnrs]?|seine[mnrs]?"
 _MONTHS = "Januar|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November|Dezember"
+_STARTERS = (
+    "The|This|That|These|There|It|He|She|We|They|His|Her|In|On|At|As|A|But|And|If|When|After|However"
+    "|Der|Die|Das|Er|Es|Wir|Ein|Eine|Im|Le|La|Les|Il|Elle"
+)
 _STOP = rf"\.{_BLANK}+"
 
 # Pairs of how the text before a cut ends and how the text after it starts.
 EXCEPTIONS = (
-    (
-        f"[^{LINE_BREAKS}{_BLANKS}。！？｡]{_BLANK}+",
-        rf"{_OPENER}?\p{{Ll}}|[,;:.»]",
-    ),  # "Stop!" he said.
+    # "Stop!" he said.
+    (f"[^{_BREAKS}{_BLANKS}\xa0\u202f。！？｡]{_BLANK}+", rf"{_OPENER}?\p{{Ll}}|[,;:.»]"),
     (rf"{_WORD_START}(?i:{_TITLES}){_STOP}", ""),
     (rf"(?:^|[ .(\xa0])\p{{L}}{_STOP}", ""),  # J. Smith, U.S. Army, z. B. Hunde
     (rf"{_WORD_START}(?i:{_BEFORE_NUMBERS}){_STOP}", "[0-9]"),
@@ -52,16 +55,25 @@ EXCEPTIONS = (
     (rf"{_WORD_START}[0-9]{{1,2}}{_STOP}", f"(?:{_MONTHS})"),
     ("[。！？｡][’”)」』）】》]+", r"[\p{Hiragana}、。，]"),  # 「行こう。」と言った。
 )
+# He lives in the U.S. The others do not.
+FRESH_START = (rf"[ .]\p{{Lu}}{_STOP}", f"{_OPENER}?(?:{_STARTERS})[ ,]")
 
 SHORTENERS = (
-    f"(?s:.{{60,}}?)(?:[,;:–—،]{SPACE}+|[、，；：]|$)",  # At the end of a clause.
-    f"(?s:.{{1,120}}$|.{{1,120}}{SPACE}|.{{120}})",  # Failing that, at a space or anywhere.
+    f"(?s:.{{60,}}?)(?:[,;:–—،]{SPACE}+|[、，；：]|\\z)",  # At the end of a clause.
+    f"(?s:.{{1,120}}\\z|.{{1,120}}{SPACE}|.{{120}})",  # Failing that, at a space or anywhere.
 )
 
+WORTH_TRANSLATING = r"\p{L}"
+# A translation that ends otherwise is parted from the next by a space, even if the source was not.
+UNSPACED_END = r"[。！？｡、，；：」』）】》\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}][’”)]?"
+
 _END = regex.compile(END)
-_EXCEPTIONS = [
-    (regex.compile(before, regex.REVERSE), regex.compile(after)) for before, after in EXCEPTIONS
-]
+_FRESH_START, *_EXCEPTIONS = (
+    (regex.compile(before, regex.REVERSE), regex.compile(after))
+    for before, after in (FRESH_START, *EXCEPTIONS)
+)
+_WORTH_TRANSLATING = regex.compile(WORTH_TRANSLATING)
+_UNSPACED_END = regex.compile(UNSPACED_END, regex.REVERSE)
 _SHORTENERS = [regex.compile(pattern) for pattern in SHORTENERS]
 
 
@@ -81,16 +93,48 @@ def split_sentences(text: str) -> list[str]:
     return sentences
 
 
+def sentence_places(text: str) -> Iterator[tuple[int, int]]:
+    """Yields where each sentence that has words starts and ends, without the space round it."""
+    start = 0
+    for each in split_sentences(text):
+        if _WORTH_TRANSLATING.search(each):
+            yield start + len(each) - len(each.lstrip()), start + len(each.rstrip())
+        start += len(each)
+
+
+def rejoin(text: str, translations: Sequence[str]) -> str:
+    """Returns `text` with a translation in each of its `sentence_places`.
+
+    >>> rejoin("犬。猫。\\n7", ["A dog.", "A cat."])
+    'A dog. A cat.\\n7'
+    """
+    parts, done = [""], 0
+    for (start, end), translation in zip(sentence_places(text), translations, strict=True):
+        touching = 0 < done == start and needs_space(parts[-1])
+        parts += [" " if touching else text[done:start], translation]
+        done = end
+    return "".join([*parts, text[done:]])
+
+
 def count_sentences(text: str) -> int:
-    """Returns how many sentences `text` holds, however long they are."""
-    return sum(not each.isspace() for each in _whole_sentences(text))
+    """Returns how many sentences with words `text` holds, however long they are."""
+    return sum(bool(_WORTH_TRANSLATING.search(each)) for each in _whole_sentences(text))
+
+
+def needs_space(translation: str) -> bool:
+    """Says whether a space must part `translation` from the next sentence."""
+    return not _UNSPACED_END.match(translation)
 
 
 def _whole_sentences(text: str) -> list[str]:
     parts = list(_cut(text, _END))
     groups = [parts[:1]]
     for before, after in itertools.pairwise(parts):
-        if any(ending.match(before) and start.match(after) for ending, start in _EXCEPTIONS):
+        fresh, *exceptions = (
+            start.match(after) and ending.match(before)
+            for ending, start in (_FRESH_START, *_EXCEPTIONS)
+        )
+        if any(exceptions) and not fresh:
             groups[-1].append(after)
         else:
             groups.append([after])

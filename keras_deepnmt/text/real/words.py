@@ -1,0 +1,23 @@
+"""What counts as a word or a number, where terms are matched and where tags are put."""
+
+import unicodedata
+
+import regex
+
+# Scripts that are written without spaces, in which any character may start a word.
+UNSPACED = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u3001-\u303fー！-／：-？]"
+)
+LETTER = rf"(?:(?!{UNSPACED})[\p{{L}}\p{{M}}\u200c\u200d])"
+ALPHANUMERIC = rf"(?:{LETTER}|\d)"
+NUMBER = r"\d{1,3}(?:[ \xa0\u2009\u202f]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*"
+
+
+def number_key(number: str) -> str:
+    """Returns what a number has in common with the ways in which other languages write it.
+
+    >>> number_key("1,250.50"), number_key("1 250,50")
+    ('1250.50', '1250.50')
+    """
+    plain = "".join(str(unicodedata.decimal(character, ".")) for character in number)
+    return plain if plain.startswith("0.") else regex.sub(r"\.(?=\d{3}(?!\d))", "", plain)

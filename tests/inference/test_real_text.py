@@ -1,0 +1,186 @@
+import math
+import subprocess
+import sys
+
+import pytest
+
+from keras_deepnmt import InputError
+from keras_deepnmt.base.limits import MAX_SOURCE_TOKENS
+from keras_deepnmt.inference.passage import Passage
+from scripted import scripted, vocabulary
+
+
+def translated(line, input_type="text", **options):
+    return scripted().translate([line], input_type=input_type, **options)[0]
+
+
+def as_read(line, input_type="text"):
+    return Passage(line, vocabulary(), vocabulary(), input_type).segments
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "  A dog runs.  A cat sleeps.\r\n\nA man\t",
+            "  Ein Hund rennt.  Ein Katze schläft.\r\n\nEin Mann\t",
+        ),
+        ("犬。犬。", "Dog. Dog."),
+        (
+            "A DOG RUNS ON THE STREET. A dog runs.",
+            "EIN HUND RENNT AUF DEM STRASSE. Ein Hund rennt.",
+        ),
+        ("A Dog Runs On The Beach.", "Ein Hund rennt auf dem Strand."),
+        ("A d\xadog \u200bruns. \u200eA cat\ufeff sleeps.", "Ein Hund rennt. Ein Katze schläft."),
+        ("A dog 🐶 runs. 😀", "Ein Hund 🐶 rennt. 😀"),
+        ("{name} sees a dog.", "{name} ein Hund sieht."),
+        ("A DOG RUNS WITH {name}.", "EIN HUND RENNT MIT {name}."),
+        ("A man with 4417 runs.", "Ein Mann mit 4417 rennt."),
+        ("A man with 2 € runs.", "Ein Mann mit 2 € rennt."),
+        ("A <b>dog</b> sees <Enter>.", "Ein <b>Hund</b> <Enter> sieht."),
+    ],
+)
+def test_text_keeps_its_layout_case_and_protected_parts(line, expected):
+    assert translated(line) == expected
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        *("{name}", "{{name}}", "${name}", "%s", "%2$s", "%(name)d", "%.2f", "{0} {1}"),
+        *("https://example.org/a_(b)?c=1&d=%20#e", "www.example.org/news", "example.com"),
+        *("first.last+tag@example.co.uk", "👩‍👩‍👧", "🇩🇪", "1️⃣", "👍🏽"),
+    ],
+)
+def test_a_protected_span_comes_through_and_never_reaches_the_model(span):
+    assert translated(f"A dog runs with {span}.") == f"Ein Hund rennt mit {span}."
+    assert as_read(f"A dog runs with {span}.")[0].removeprefix("A dog runs with")[:-1].strip() in (
+        "",
+        as_read("A {x}")[0][2:],
+    )
+
+
+@pytest.mark.parametrize(
+    "line", ["", " \t", "7", "283.50", "...", "👍", "https://example.org/a?b=1", "%s: %d", "\u200b"]
+)
+def test_a_line_with_nothing_to_translate_is_returned_as_it_is(line):
+    assert (translated(line), as_read(line)) == (line, [])
+
+
+@pytest.mark.parametrize(
+    "line", ["می\u200cخواهم بروم", "क्\u200dष है", "Tom and Mary met Bob in Paris"]
+)
+def test_the_joiners_of_a_script_and_the_capitals_of_names_reach_the_model(line):
+    assert as_read(line) == [line]
+
+
+def test_an_overlong_sentence_is_split_at_its_clauses_and_not_cut():
+    line = ", ".join(["a dog runs with a cat on the beach"] * 100) + "."
+    assert all(segment.endswith((",", ".")) for segment in as_read(line))
+    assert (
+        translated(line) == ", ".join(["ein Hund rennt mit ein Katze auf dem Strand"] * 100) + "."
+    )
+    for hostile in ("犬" * 3000, "x," * 3000, "x" + ",%s" * 3000, "x" + ",\ufffc" * 3000):
+        assert max(len(vocabulary().encode(x)) for x in as_read(hostile)) <= MAX_SOURCE_TOKENS
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "A man <i>sees</i> a <a href='x>y' id=1>red <b>dog</b></a>.",
+            "Ein Mann ein <a href='x>y' id=1>roter <b>Hund</b></a> <i>sieht</i>.",
+        ),
+        (
+            "<p>A dog runs</p><p>A cat<br>A man</p>",
+            "<p>Ein Hund rennt</p><p>Ein Katze<br>Ein Mann</p>",
+        ),
+        ("A <b>dog runs. A cat</b> sleeps.", "Ein <b>Hund rennt. Ein Katze</b> schläft."),
+        (
+            "A dog <img alt='A cat'/> runs.<!-- A cat -->",
+            "Ein Hund <img alt='A cat'/> rennt.<!-- A cat -->",
+        ),
+        ("A <code>dog <b>&lt;</b></code> runs.", "Ein <code>dog <b>&lt;</b></code> rennt."),
+        ('A <span translate="no">dog</span> runs.', 'Ein <span translate="no">dog</span> rennt.'),
+        ("A d&#111;g &amp; a cat and less &own;", "Ein Hund &amp; ein Katze &amp; &lt; &own;"),
+        ("<B>A DOG</B> &amp; A CAT", "<B>EIN HUND</B> &amp; EIN KATZE"),
+        ("<pre>A dog</pre> \xa0 a cat", "<pre>A dog</pre> \xa0 ein Katze"),
+    ],
+)
+def test_tags_stay_round_their_words_and_text_is_escaped(line, expected, caplog):
+    assert translated(line, "markup") == expected
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("line", "expected", "cause"),
+    [
+        ("A <b>dog runs.", "Ein <b>Hund rennt.", "<b> is not closed"),
+        ("A dog</b> runs.", "Ein Hund</b> rennt.", "</b> closes nothing"),
+        ("<b>A <i>dog</b> runs</i>", "<b>Ein <i>Hund</b> rennt</i>", "</b> comes before </i>"),
+        ("A dog < a cat", "Ein Hund &lt; ein Katze", "the < at character 7 starts no tag"),
+        ("A dog <!-- runs", "Ein Hund <!-- runs", "'<!-- runs' is not closed"),
+    ],
+)
+def test_malformed_markup_is_named_with_its_line_and_loses_no_text(line, expected, cause, caplog):
+    assert scripted().translate(["A", line], input_type="markup")[1] == expected
+    assert caplog.messages == [f"The markup in line 2 is malformed: {cause}."]
+
+
+@pytest.mark.parametrize("input_type", ["segment", "text", "markup"])
+def test_terms_come_out_as_the_glossary_says(input_type):
+    glossary = {
+        "dog": "Köter",
+        "hot dog": "Hotdog",
+        "lost": "weg",
+        "cat": "Katze",
+        "beach": "am Meer",
+    }
+    line = "A dog sees a lost hot dog with a cat on the beach."
+    expected = "Ein Köter ein weg Hotdog mit ein Katze auf dem am Meer sieht."
+    assert translated(line, input_type, glossary=glossary) == expected
+
+
+def test_a_term_takes_its_sentence_s_capitals_and_is_escaped():
+    glossary = {"dog": "R&D-Hund"}
+    assert translated("A <b>DOG</b> RUNS", "markup", glossary=glossary) == (
+        "EIN <b>R&amp;D-HUND</b> RENNT"
+    )
+
+
+def test_each_sentence_has_its_place_confidence_and_alternatives():
+    line = " <b>A</b> dog runs. 7. A cat"
+    (result,) = scripted().translate_detailed([line], input_type="markup", n_best=2)
+    assert [line[s.start : s.end] for s in result.sentences] == ["<b>A</b> dog runs.", "A cat"]
+    assert [s.text for s in result.sentences] == ["<b>Ein</b> Hund rennt.", "Ein Katze"]
+    assert [s.confidence for s in result.sentences] == pytest.approx([math.exp(-0.5)] * 2)
+    assert result.alternatives == [" <b>Ein</b> Hund rennt.! 7. Ein Katze!"]
+
+
+def test_segments_warn_once_of_several_sentences(caplog):
+    translator = scripted()
+    translator.translate(["Dr. Lee paid 3.50 in the U.S.", "A dog. A cat.", "A dog. A cat."])
+    translator.translate(["A dog. A cat."])
+    (message,) = caplog.messages
+    assert message.startswith("Line 2 ") and "--input_type=text" in message
+
+
+def test_arguments_that_make_no_sense_are_refused():
+    with pytest.raises(InputError, match="`input_type` must be one of"):
+        translated("A dog", "html")
+    with pytest.raises(InputError, match="Prefixes are for segments"):
+        translated("A dog", prefixes=["Ein"])
+    with pytest.raises(TypeError, match=r"Glossary\.load"):
+        translated("A dog", glossary="terms.csv")
+
+
+@pytest.mark.slow
+def test_real_text_needs_neither_tensorflow_nor_keras():
+    program = (
+        "import sys, scripted, keras_deepnmt.cli.translate;"
+        "scripted.scripted().translate(['A <b>dog</b>'], input_type='markup', glossary={'a': 'b'});"
+        "sys.exit(sorted({'tensorflow', 'keras'} & set(sys.modules)) or 0)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path};{program}"], check=True
+    )

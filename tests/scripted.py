@@ -1,0 +1,92 @@
+"""Runtimes whose translations and attention a test decides, over a real vocabulary."""
+
+import functools
+import random
+import re
+
+import numpy as np
+
+from keras_deepnmt import Hypothesis, SearchConfig, Translator, Vocabulary
+from keras_deepnmt.inference.runtime import Alignment
+from keras_deepnmt.text.alignment import piece_places
+
+GERMAN = {
+    "A": "Ein", "a": "ein", "The": "Der", "the": "dem", "dog": "Hund", "cat": "Katze",
+    "man": "Mann", "runs": "rennt", "sleeps": "schläft", "sees": "sieht", "with": "mit",
+    "on": "auf", "beach": "Strand", "street": "Straße", "red": "roter", "hot": "heißer",
+    "less": "<", "and": "&", "4417": "441", "2": "zwei", "lost": "", "€": "",
+    "犬": "Dog", "。": ".",
+}  # fmt: skip
+
+
+@functools.cache
+def vocabulary():
+    known = [f"{english} {german} & ." for english, german in GERMAN.items() if english != "€"]
+    return Vocabulary.learn(known * 20, size=480)
+
+
+def in_german(words):
+    """Translates word for word, and moves "sees" to the end."""
+    order = sorted(range(len(words)), key=lambda i: (words[i] == "sees") + 2 * (words[i] == "."))
+    return [(GERMAN.get(words[index], words[index]), index) for index in order]
+
+
+def at_random(words):
+    """Drops, repeats, reorders and invents words, and looks anywhere."""
+    chance = random.Random(ascii(words))
+    choices = [*words, "<b>", "&", "Tom", "12", ".", "犬"]
+    count = chance.randrange(2 * len(words) + 1)
+    return [(chance.choice(choices), chance.randrange(len(words))) for _ in range(count)]
+
+
+class ScriptedRuntime:
+    """`script` maps a segment's words to target words, each with the source word it looks at.
+
+    Attributes:
+        read: the segments that have been searched for.
+    """
+
+    def __init__(self, script):
+        self.source = self.target = vocabulary()
+        self.read = []
+        self._script = script
+
+    def search(self, lines, config, prefixes=None, first_line=1):
+        self.read += lines
+        return [[self._hypothesis(line, rank) for rank in range(config.n_best)] for line in lines]
+
+    def align(self, lines, found, join=True):
+        return [
+            [self._alignment(line, each) for each in group]
+            for line, group in zip(lines, found, strict=True)
+        ]
+
+    def _hypothesis(self, line, rank):
+        text = self._translated(line)[0] + "!" * rank
+        ids = [*self.target.encode(text), self.target.eos]
+        return Hypothesis(text, ids, -0.5 * len(ids), -0.5, True)
+
+    def _translated(self, line):
+        """Returns the translation, and for each of its characters a span of the source."""
+        words = list(re.finditer(r"\w+(?:[.,]\d+)*|\S", line))
+        text, looks = "", []
+        for word, index in self._script([each[0] for each in words]) if words else ():
+            text += " " * bool(text and word and word not in ".,!?") + word
+            looks += [words[index].span()] * (len(text) - len(looks))
+        return text, looks
+
+    def _alignment(self, line, hypothesis):
+        looks = self._translated(line)[1]
+        before, after = self.source.segment(line), self.target.pieces(hypothesis.ids[:-1])
+        read = piece_places(line, self.source.surfaces(before))
+        written = piece_places(hypothesis.text, self.target.surfaces(after))
+        attention = np.full((len(after) + 1, len(before) + 1), 1e-4)
+        for row, (at, _) in zip(attention, written, strict=False):
+            start, end = looks[at] if at < len(looks) else (0, 0)
+            row[:-1] += (read[:, 0] < end) & (read[:, 1] > start)
+        attention /= attention.sum(1, keepdims=True)
+        return Alignment([*before, "</s>"], [*after, "</s>"], attention, [])
+
+
+def scripted(script=in_german):
+    return Translator(ScriptedRuntime(script), SearchConfig())
