@@ -10,12 +10,11 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.config.options import REQUIRED, Options, declared_options, option, updated
+from keras_deepnmt.config.options import REQUIRED, Options, declared_options, option
 from keras_deepnmt.text.reader import STANDARD_STREAM
 
 if TYPE_CHECKING:
     from keras_deepnmt.inference.runtime import Runtime
-    from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
     from keras_deepnmt.inference.translator import Translator
 
 flag_group = dataclasses.dataclass(frozen=True, kw_only=True)
@@ -72,19 +71,6 @@ def load_translator(flags: TextFlags, values: Mapping[str, Any]) -> "Translator"
         start_tensorflow()
     changes = {name: values[name] for name in declared_options(SearchConfig) if name in values}
     return Translator.load(flags.model, **changes)
-
-
-def load_runtime(
-    flags: ModelFlags, values: Mapping[str, Any]
-) -> tuple["TensorFlowRuntime", SearchConfig]:
-    """Returns the model, and its search defaults as changed by the flags in `values`."""
-    changes = {name: values[name] for name in declared_options(SearchConfig) if name in values}
-    start_tensorflow()
-    from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
-    from keras_deepnmt.storage.loading import load_models
-
-    members, defaults = load_models(flags.model)
-    return TensorFlowRuntime(members), updated(defaults, changes)
 
 
 def preprocessor(

@@ -1,11 +1,19 @@
 """Score an n-best list with other models, and rerank it."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.cli.common import TextFlags, flag_group, output_stream, preprocessor
-from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.base.files import refuse_overwriting
+from keras_deepnmt.cli.common import (
+    SIDES,
+    TextFlags,
+    flag_group,
+    load_translator,
+    output_stream,
+    preprocessor,
+)
 from keras_deepnmt.config.options import REQUIRED, option, pick
 from keras_deepnmt.text.reader import STANDARD_STREAM
 
@@ -13,11 +21,13 @@ from keras_deepnmt.text.reader import STANDARD_STREAM
 @flag_group
 class Flags(TextFlags):
     model: tuple[str, ...] = option(
-        REQUIRED, "Models that each add a feature. Vocabularies and directions may differ."
+        REQUIRED,
+        "Models that each add a feature. Vocabularies and directions may differ.",
+        path=True,
     )
-    source: str = option(REQUIRED, "The text that was translated.")
-    input: str = option(STANDARD_STREAM, "The n-best list; - is standard input.")
-    output: str = option(STANDARD_STREAM, "Where the result goes; - is standard output.")
+    source: str = option(REQUIRED, "The text that was translated.", path=True)
+    input: str = option(STANDARD_STREAM, "The n-best list; - is standard input.", path=True)
+    output: str = option(STANDARD_STREAM, "Where the result goes; - is standard output.", path=True)
     weights: tuple[float, ...] = option(
         (), "Weights of the list's own score, then of each model; by default all are 1."
     )
@@ -39,13 +49,13 @@ def run(values: Mapping[str, Any]) -> None:
         raise InputError(
             f"--weights needs {1 + len(flags.model)} values: for the list's score, then each model."
         )
-    start_tensorflow()
+    refuse_overwriting({"output": flags.output}, [flags.source])
+    translators = [load_translator(dataclasses.replace(flags, model=(x,)), {}) for x in flags.model]
+    runtimes = [translator.runtime for translator in translators]
     from keras_deepnmt.evaluation.reranking import Reranker, lists_by_source
-    from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
-    from keras_deepnmt.storage.loading import load_models
 
-    runtimes = [TensorFlowRuntime(load_models([path])[0]) for path in flags.model]
-    reranker = Reranker(runtimes, weights, flags.length_penalty, preprocessor(flags, *runtimes))
+    prepare = (preprocessor(flags, *runtimes, side=side) for side in SIDES)
+    reranker = Reranker(runtimes, weights, flags.length_penalty, *prepare)
     with output_stream(flags.output) as output:
         for entries in reranker.rerank(lists_by_source(flags.source, flags.input, flags.encoding)):
             if flags.format == "text":

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.files import refuse_overwriting
 from keras_deepnmt.base.limits import MAX_TARGET_TOKENS
 from keras_deepnmt.cli.common import (
     TextFlags,
     flag_group,
-    load_runtime,
+    load_translator,
     output_stream,
     preprocessor,
 )
@@ -23,15 +24,15 @@ _WINDOW = 2048
 
 @flag_group
 class Flags(TextFlags):
-    source: str = option(REQUIRED, "The source lines.")
-    target: str = option(REQUIRED, "The lines to score.")
+    source: str = option(REQUIRED, "The source lines.", path=True)
+    target: str = option(REQUIRED, "The lines to score.", path=True)
     target_format: str = option(
         "text",
         "Raw text, to which end-of-sentence is added, or ids, which are scored as they are.",
         choices=("text", "ids"),
     )
     format: str = option("text", "A number a line, or JSON Lines.", choices=("text", "jsonl"))
-    output: str = option(STANDARD_STREAM, "Where the scores go; - is standard output.")
+    output: str = option(STANDARD_STREAM, "Where the scores go; - is standard output.", path=True)
 
 
 OPTIONS = (Flags,)
@@ -39,27 +40,27 @@ OPTIONS = (Flags,)
 
 def run(values: Mapping[str, Any]) -> None:
     flags = pick(Flags, values)
+    refuse_overwriting({"output": flags.output}, [flags.source, flags.target])
     text = ParallelText(flags.source, flags.target, flags.encoding, on_bad_bytes="warn")
     text.check()
-    runtime, _ = load_runtime(flags, {})
-    prepare = preprocessor(flags, runtime)
+    translator = load_translator(flags, {})
+    translator.preprocess = preprocessor(flags, translator.runtime)
+    prepare_target = preprocessor(flags, translator.runtime, side="target")
+    size = translator.runtime.target.size
+
+    def read(target: str, number: int) -> str | list[int]:
+        if flags.target_format == "ids":
+            return _ids(target, size, flags.target, number)
+        return prepare_target(target)
+
     pairs, done = iter(text), 0
     with output_stream(flags.output) as output:
         while window := list(itertools.islice(pairs, _WINDOW)):
-            sources, targets = zip(*window, strict=True)
-            numbers = range(done + 1, done + 1 + len(window))
-            if flags.target_format == "ids":
-                size = runtime.target.size
-                ids = [
-                    _ids(line, size, flags.target, n)
-                    for n, line in zip(numbers, targets, strict=True)
-                ]
-            else:
-                ids = runtime.target_ids([prepare(line) for line in targets], numbers)
-            lines = [prepare(line) for line in sources]
-            for (scored,) in runtime.score(lines, [[each] for each in ids], done + 1):
-                total = sum(scored.token_log_probs, 0.0)
-                record = {"log_prob": total, "token_log_probs": scored.token_log_probs}
+            sources, lines = zip(*window, strict=True)
+            targets = [[read(line, number)] for number, line in enumerate(lines, done + 1)]
+            for (log_probs,) in translator.score_tokens(sources, targets, done + 1):
+                total = sum(log_probs, 0.0)
+                record = {"log_prob": total, "token_log_probs": log_probs}
                 print(
                     json.dumps(record) if flags.format == "jsonl" else f"{total:.6f}", file=output
                 )

@@ -50,6 +50,29 @@ def test_every_line_gives_one_line_whatever_it_holds(deepnmt, translate, trained
     assert "The source in line 7 is over 512 tokens" in result.err
 
 
+def test_real_text_gives_each_sentence_with_its_place_tags_and_terms(translate, corpus, tmp_path):
+    first, second = corpus.lines[:2]
+    word = second.split()[1]
+    terms = write_lines(tmp_path / "terms.csv", ["de;en", f"Füllwort;{word}"])
+    alone = translate([first, second]).lines
+    assert translate([f"{first}  {second}", "", "7"], "--input_type=text").lines == [
+        "  ".join(alone),
+        "",
+        "7",
+    ]
+    words = ["--input_type=markup", f"--glossary={terms}", "--format=jsonl", "--n_best=2"]
+    line = second.replace(word, f"<b>{word}</b> {{name}}", 1)
+    result = translate([f"<p>{line}</p>", "<i>"], *words, "--glossary_columns=en,de")
+    (sentence,) = json.loads(result.lines[0])["sentences"]
+    assert (sentence["start"], sentence["source"], len(sentence["alternatives"])) == (3, line, 1)
+    assert "<b>Füllwort</b>" in sentence["text"] and sentence["text"].count("{name}") == 1
+    assert 0 < sentence["confidence"] < 1
+    assert "line 2 is malformed" in result.err and "No term" not in result.err
+    assert "No term of" in translate([second], f"--glossary={terms}").err
+    refused = translate([first], "--input_type=text", "--format=nbest", status=1)
+    assert "--format=nbest is for --input_type=segment" in refused.err
+
+
 def test_a_failure_leaves_the_output_file_as_it_was(translate, corpus, tmp_path):
     output = write_lines(tmp_path / "out", ["before"])
     prefixes = write_lines(tmp_path / "prefixes", ["Der", "Die"])
@@ -114,10 +137,11 @@ def test_alignments_link_words_and_attention_is_drawn(translate, corpus, tmp_pat
 
 
 def test_samples_depend_on_the_seed_and_not_on_the_batch(translate, corpus):
-    def sample(*words):
-        return translate(corpus.lines[:3], "--sample", "--top_k=20", *words).lines
+    def sample(*words, first=corpus.lines[0]):
+        return translate([first, *corpus.lines[1:3]], "--sample", "--top_k=20", *words).lines
 
     assert sample("--seed=1") == sample("--seed=1", "--batch_size=2") != sample("--seed=2")
+    assert sample("--input_type=text", first="One. Two.")[1:] == sample()[1:]
 
 
 def test_subword_codes_segment_the_input_and_joins_are_undone(translate, tmp_path):
