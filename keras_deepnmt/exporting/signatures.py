@@ -1,4 +1,4 @@
-"""The object that is saved: the weights, the vocabularies and four signatures."""
+"""The object that is saved: the weights, the vocabularies and five signatures."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,6 +14,7 @@ from keras_deepnmt.base.limits import (
 )
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.exporting.chunking import Outputs, in_chunks
+from keras_deepnmt.exporting.paragraphs import by_sentence
 from keras_deepnmt.exporting.text_graph import Side
 from keras_deepnmt.inference.ensemble import Ensemble, Settings, Tokens
 from keras_deepnmt.storage.folder import StoredModel
@@ -122,11 +123,16 @@ def exportable(
     def align(text: tf.Tensor) -> Outputs:
         return searched(aligned, [text])
 
+    @_function(text)
+    def translate_text(text: tf.Tensor) -> Outputs:
+        return {"translation": by_sentence(lambda x: serving_default(x)["translation"], text)}
+
     return root, {
         "serving_default": serving_default,
         "n_best": n_best,
         "score": score,
         "align": align,
+        "translate_text": translate_text,
     }
 
 

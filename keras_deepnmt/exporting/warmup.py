@@ -16,6 +16,7 @@ _REQUESTS: dict[str, dict[str, list[str] | list[int]]] = {
     "n_best": {"text": _TEXT, "beam_size": [2, 3]},
     "score": {"source": _TEXT, "target": _TEXT},
     "align": {"text": _TEXT},
+    "translate_text": {"text": [" ".join(_TEXT)]},
 }
 
 

@@ -88,7 +88,7 @@ def test_the_graph_suits_the_stock_server_and_its_batching(meta_graph):
     for each in (*functions, *nodes):
         assert not ("_XlaMustCompile" in each.attr and each.attr["_XlaMustCompile"].b)
         assert "_noinline" not in each.attr
-    for name in ("serving_default", "n_best", "score", "align"):
+    for name in ("serving_default", "n_best", "score", "align", "translate_text"):
         signature = meta_graph.signature_def[name]
         assert all([d.size for d in x.tensor_shape.dim] == [-1] for x in signature.inputs.values())
         assert all(x.tensor_shape.dim[0].size == -1 for x in signature.outputs.values())
@@ -99,7 +99,7 @@ def test_each_weight_is_stored_once_beside_warm_up_requests_and_a_record(exporte
     scalars = sum(math.prod(shape) for name, shape in stored if not name.startswith("_CHECK"))
     assert scalars == load_model(trained, "test").model.count_params()
     assert {name for name, _ in read_warmup(exported)} == {
-        *("serving_default", "n_best", "score", "align")
+        *("serving_default", "n_best", "score", "align", "translate_text")
     }
     record = json.loads((exported / "assets.extra/export.json").read_text())
     assert (record["search"]["beam_size"], record["origin"]["models"]) == (4, [str(trained)])
