@@ -32,7 +32,7 @@ def parse(
     Args:
         words: the command line after the command's name.
         options: the command's own options.
-        is_known: says whether any command has a flag; in a file, such a flag is passed over.
+        is_known: says whether any command has a flag; in a file, such a flag only gets a warning.
     """
     own = spellings(options.values())
     valued = {*_SHARED, *spellings(each for each in options.values() if each.kind is not bool)}
@@ -42,8 +42,7 @@ def parse(
             hint = suggestion(flag.name, [*own, *_SHARED], "--")
             raise flag.error(f"This command has no flag --{flag.name}.{hint}")
     taken = [flag for flag in flags if flag.name in own]
-    for file in sorted({str(flag.file) for flag in flags} - {str(flag.file) for flag in taken}):
-        log.warning("%s has no effect: this command takes none of its flags.", Path(file).name)
+    _warn_of_passed_over(flags, own)
     layers = itertools.groupby(taken, lambda flag: flag.file)
     return merge(*(flag_values(layer, options) for _, layer in layers))
 
@@ -62,6 +61,17 @@ def default_text(option: Option) -> str:
     if option.default is REQUIRED:
         return "none; required"
     return "" if option.default is None else as_text(option.default)
+
+
+def _warn_of_passed_over(flags: Sequence[Flag], own: set[str]) -> None:
+    for file in filter(None, dict.fromkeys(flag.file for flag in flags)):
+        names = [flag.name for flag in flags if flag.file == file]
+        unused = [f"--{name}" for name in names if name not in own]
+        if len(unused) == len(names):
+            log.warning("%s has no effect: this command takes none of its flags.", file.name)
+        elif unused and file.parent != presets.FOLDER:  # A preset serves several commands.
+            listed = textwrap.shorten(", ".join(unused), 200, placeholder=" and more")
+            log.warning("No effect in this command, from %s: %s.", file, listed)
 
 
 def _entry(option: Option) -> str:

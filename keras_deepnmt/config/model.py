@@ -1,7 +1,7 @@
 """The options of a model."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
@@ -103,6 +103,20 @@ class ModelConfig(Options):
 
         refuse_unknown(changes, declared_options(cls))
         return pick(cls, resolve(name, changes.items()))
+
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> "ModelConfig":
+        """Reads what `dataclasses.asdict` gave. What follows from other options goes on following.
+
+        >>> stored = ModelConfig.from_stored(dataclasses.asdict(ModelConfig()))
+        >>> dataclasses.replace(stored, enc_depth=4).bidirectional_levels
+        4
+        """
+        config = cls(**values)
+        for name in (each.name for each in declared_options(cls).values() if each.optional):
+            if (unset := dataclasses.replace(config, **{name: None})) == config:
+                config = unset
+        return config
 
     @property
     def bidirectional_levels(self) -> int:

@@ -141,7 +141,7 @@ class TranslationModel(Network, keras.Model):
         sides = [parse_vocabulary(base64.b64decode(text)) for text in rest.pop("vocabularies")]
         target = sides[-1].with_typography(rest.pop("typographic"))
         cell = json.loads(rest.pop("cell"))
-        architecture = ModelConfig(**rest.pop("config"))
+        architecture = ModelConfig.from_stored(rest.pop("config"))
         return cls(architecture, sides[0], target, cell=cell and deserialise_cell(cell), **rest)
 
     @property

@@ -103,7 +103,7 @@ class ModelSpec:
         path = folder / CONFIG
         content = read_versioned(path)
         try:
-            config = ModelConfig(**content["model"])
+            config = ModelConfig.from_stored(content["model"])
             sides = [content["vocabularies"][side] for side in ("source", "target")]
             files = [(folder / Path(side["file"]).name, str(side["sha256"])) for side in sides]
             origin = dict(content.get("origin", {}))

@@ -14,6 +14,7 @@ def parse(*words, command="train"):
     return flags.parse([str(word) for word in words], command_options(command), lambda _: True)
 
 
+@pytest.mark.slow
 def test_help_lists_a_commands_own_flags_without_tensorflow():
     program = f"""
 import sys
@@ -35,6 +36,8 @@ def test_presets_come_first_and_then_what_is_later_wins(tmp_path):
     assert parse("--flagfile", file, "--state_size", "7") == {"state_size": 7}
     assert parse("--batch_size=3", "--batch_tokens=50") == {"batch_tokens": 50}
     assert parse("--batch_tokens=50", "--batch_size=3") == {"batch_size": 3}
+    assert "dec_high_context" not in parse("--preset=bideep", "--dec_high_cell=gru")
+    assert parse("--preset=bideep", "--nodec_high_context")["dec_high_context"] is False
     assert parse("--preset=wmt17") == parse("--preset=deep_transition", "--preset=paper")
     assert parse(f"--flagfile={ROOT}/flags/bideep.flags") == parse("--preset=bideep")
 
@@ -73,6 +76,20 @@ def test_a_mistake_gets_one_line(deepnmt, words, message):
 def test_a_mistake_in_a_flagfile_is_named_with_its_line(deepnmt, tmp_path):
     file = write_lines(tmp_path / "mine.flags", ["--enc_depth=2", "--dec_dept=2"])
     assert "mine.flags:2: " in deepnmt("info", f"--flagfile={file}", status=1).err
+
+
+def test_flags_in_a_file_that_the_command_cannot_use_are_named(deepnmt, tmp_path):
+    file = write_lines(tmp_path / "mine.flags", ["--enc_depth=2", "--seed=2"])
+    err = deepnmt("info", f"--flagfile={file}", "--preset=multi30k").err
+    assert err == f"warning: No effect in this command, from {file}: --seed.\n"
+
+
+def test_help_is_a_command_too_and_is_grouped_by_topic(deepnmt):
+    assert deepnmt("help", "translate").out == deepnmt("translate", "--help").out
+    topics = {part.partition(":")[0]: part for part in deepnmt("help", "train").out.split("\n\n")}
+    assert "--patience" in topics["Validation"]
+    assert "--enc_depth" in topics["Architecture"]
+    assert max(part.count("\n  --") for part in topics.values()) < 15
 
 
 def test_info_counts_the_parameters_of_an_architecture(deepnmt):

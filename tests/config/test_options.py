@@ -1,0 +1,125 @@
+"""Options are merged once, and mean the same however they are given."""
+
+import dataclasses
+import json
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_deepnmt import InputError, ModelConfig, SearchConfig, TrainingConfig
+from keras_deepnmt.cli.main import COMMANDS, command_options
+from keras_deepnmt.config import presets
+from keras_deepnmt.config.flagfiles import read_flagfile, write_flagfile
+from keras_deepnmt.config.options import pick
+from keras_deepnmt.storage.spec import ModelSpec
+from support import word_model
+
+
+@pytest.mark.parametrize(
+    ("start", "change"),
+    [
+        (ModelConfig, {"enc_depth": 4}),
+        (ModelConfig, {"dec_depth": 2, "dec_high_cell": "cgru"}),
+        (ModelConfig, {"dec_depth": 2, "dec_high_cell": "rgru"}),
+        (TrainingConfig, {"batch_tokens": 500}),
+    ],
+)
+def test_replacing_an_option_gives_what_the_constructor_gives(start, change):
+    assert dataclasses.replace(start(), **change) == start(**change)
+
+
+def test_what_was_derived_is_derived_anew_after_storage_and_what_was_set_stays(tmp_path):
+    for options, levels in (
+        ({"enc_depth": 2}, 4),
+        ({"enc_depth": 2, "enc_bidirectional_depth": 1}, 1),
+    ):
+        spec = dataclasses.replace(word_model().spec, config=ModelConfig(**options))
+        spec.write(tmp_path)
+        stored = ModelSpec.read(tmp_path).config
+        assert dataclasses.replace(stored, enc_depth=4).enc_bidirectional_depth == levels
+
+
+@pytest.mark.parametrize("change", [{"dec_high_cell": "gru"}, {"dec_high_context": False}])
+def test_a_later_option_takes_a_presets_context_away(change):
+    assert ModelConfig.from_preset("bideep").feeds_context
+    config = ModelConfig.from_preset("bideep", **change)
+    assert (config.dec_high_cell, config.feeds_context) == ("gru", False)
+
+
+def test_numpy_numbers_are_numbers():
+    model = ModelConfig(enc_depth=np.int64(2), layer_norm=np.bool_(False))
+    assert model == ModelConfig(enc_depth=2, layer_norm=False)
+    training = TrainingConfig(learning_rate=np.float32(0.5), profile_steps=np.array([1, 2]))
+    assert json.loads(json.dumps(dataclasses.asdict(training)))["profile_steps"] == [1, 2]
+    assert SearchConfig(length_penalty=np.int32(2)).length_penalty == 2
+    with pytest.raises(InputError, match="must be a whole number"):
+        ModelConfig(enc_depth=np.float64(2.5))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_path_flag_expands_the_home_folder(command, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    looks_like_a_path = re.compile(
+        r"(.*_)?(dir|model|input|output|source|target|reference|tsv|vocab|codes|set|plot|glossary)"
+        r"|init_from|exclude|translations|failures|compare_with"
+    )
+    for name, option in command_options(command).items():
+        if option.kind is str and not option.choices and looks_like_a_path.fullmatch(name):
+            given, meant = "~/a", "/home/me/a"
+            if option.is_list:
+                given, meant = "~/a,~/b", ("/home/me/a", "/home/me/b")
+            assert option.convert(given) == meant, name
+
+
+@pytest.mark.parametrize(
+    ("line", "options"),
+    [
+        ('--valid_tsv="my data.tsv"', {"valid_tsv": "my data.tsv"}),
+        ("--valid_tsv='a # b'  # Why.", {"valid_tsv": "a # b"}),
+        ("--valid_tsv=my data#1.tsv", {"valid_tsv": "my data#1.tsv"}),
+        ("--valid_tsv=Ann's.tsv # It's hers.", {"valid_tsv": "Ann's.tsv"}),
+        ("--max_steps 7", {"max_steps": 7}),
+        ("\t--max_steps = 7\t# Short.", {"max_steps": 7}),
+        ("--nolayer_norm  # Slower.", {"layer_norm": False}),
+        ("--layer_norm false", {"layer_norm": False}),
+        ("\ufeff--seed=2\r\n\r\n// Old.\r\n--dim=8\r", {"seed": 2, "state_size": 8}),
+    ],
+)
+def test_a_flagfile_is_read_as_people_write_it(tmp_path, line, options):
+    (tmp_path / "flags").write_bytes(line.encode())
+    assert presets.read_options(tmp_path / "flags") == options
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "seed=2",
+        "--seed=2 --max_steps=3",
+        "--valid_tsv=a \\",
+        '--valid_tsv="a',
+        '--valid_tsv="a" b',
+        "--seed=two",
+        "--seed",
+        "--sed=2",
+    ],
+)
+def test_a_line_that_a_flagfile_cannot_take_is_named(tmp_path, line):
+    (tmp_path / "flags").write_text(f"# Mine.\n{line}\n")
+    with pytest.raises(InputError, match="flags:2: "):
+        presets.read_options(tmp_path / "flags")
+
+
+@given(st.text(" \t\"'#\\-=aé", min_size=1))
+def test_a_written_flag_is_read_back(tmp_path, value):
+    write_flagfile(tmp_path / "flags", {"valid_tsv": value})
+    assert [flag.value for flag in read_flagfile(tmp_path / "flags")] == [value]
+
+
+def test_every_preset_gives_valid_options():
+    for name in presets.preset_names():
+        values = presets.resolve(name)
+        assert values, name
+        pick(ModelConfig, values), pick(TrainingConfig, values)
