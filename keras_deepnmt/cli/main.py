@@ -72,8 +72,11 @@ def run(words: Sequence[str]) -> int:
     try:
         _dispatch(words)
         sys.stdout.flush()
-    except BrokenPipeError:  # The reader has what it wanted, as with `| head`.
+    except BrokenPipeError as error:  # The reader has what it wanted, as with `| head`.
         discard(sys.stdout)
+        if error.filename:  # Named by `atomic_file`.
+            log.error("The output's reader went away, so %s was not written.", error.filename)
+            return 128 + signal.SIGPIPE
     except KeyboardInterrupt as interrupt:
         return 128 + int(getattr(interrupt, "number", signal.SIGINT))
     except Exception as error:

@@ -17,6 +17,7 @@ from keras_deepnmt.config import TrainingConfig
 
 log = logging.getLogger(__name__)
 
+_ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 _FEW_CORES = 4  # Up to here, each core gets a stream of its own; see `inference.streams`.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
@@ -29,11 +30,7 @@ def start_tensorflow(training: TrainingConfig | None = None) -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    # oneDNN's operations keep compiled code for each shape that they meet, some 400 MB in all.
-    # But only they use a processor's bfloat16 instructions.
-    bfloat16 = training is not None and training.precision == "bfloat16"
-    native = bfloat16 and hardware.has_bfloat16()
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1" if native else "0")
+    choose_kernels(training)
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     _keep_freed_memory()
     with contextlib.nullcontext() if verbose else _held_back_stderr(), _quick_imports():
@@ -57,8 +54,24 @@ def start_tensorflow(training: TrainingConfig | None = None) -> None:
         log.info("Using %s.", ", ".join(each.get("device_name", "a GPU") for each in details))
     elif reason := hardware.why_no_gpu(tf.test.is_built_with_cuda()):
         log.warning("Using the CPU, though this machine has an NVIDIA GPU: %s.", reason)
-    if bfloat16 and not gpus and not (native and os.environ["TF_ENABLE_ONEDNN_OPTS"] != "0"):
-        cause = "TF_ENABLE_ONEDNN_OPTS is 0" if native else "the processor has no bf16 instructions"
+    if training and not gpus:
+        warn_of_slow_precision(training)
+
+
+def choose_kernels(training: TrainingConfig | None) -> None:
+    """Turns oneDNN on for bfloat16, since only it uses a processor's instructions for that.
+
+    Otherwise it is off: it keeps compiled code for each shape that it meets, some 400 MB in all.
+    """
+    pays = training and training.precision == "bfloat16" and hardware.has_bfloat16()
+    os.environ.setdefault(_ONEDNN, "1" if pays else "0")
+
+
+def warn_of_slow_precision(training: TrainingConfig) -> None:
+    """Warns if this CPU would have to emulate `--precision`."""
+    native = hardware.has_bfloat16()
+    if training.precision == "bfloat16" and (not native or os.environ.get(_ONEDNN) == "0"):
+        cause = f"{_ONEDNN} is 0" if native else "the processor has no bfloat16 instructions"
         log.warning("--precision=bfloat16 is slower than float32 here, because %s.", cause)
 
 

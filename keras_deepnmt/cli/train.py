@@ -1,6 +1,7 @@
 """Train a model on parallel text, or resume its run."""
 
 import logging
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -30,11 +31,12 @@ def run(values: Mapping[str, Any]) -> None:
     from keras_deepnmt.training.remembered import run_options
 
     start_tensorflow(pick(TrainingConfig, run_options(folder, values)))
-    from keras_deepnmt.training.api import run_training
+    from keras_deepnmt import train
     from keras_deepnmt.training.signals import Interrupted
 
     try:
-        run_training(folder, values)
+        train(**values)
     except Interrupted as signal:
-        log.info("Saved a checkpoint and stopped on %s. The same command resumes.", signal)
+        again = f"deepnmt train --model_dir={shlex.quote(str(folder))}"
+        log.info("Saved a checkpoint and stopped on %s. To go on: %s", signal, again)
         raise

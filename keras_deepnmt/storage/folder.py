@@ -3,12 +3,13 @@
 config.json, source.*, target.*     see `spec`
 weights.npz                         the weights to use: the best, imported or averaged ones
 checkpoints/step-00001000.npz       all that training needs to go on from there
+cache/                              the encoded corpus, which training can make again
 """
 
 import dataclasses
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike, atomic_folder
-from keras_deepnmt.storage.arrays import ArrayFile, DamagedFileError, write_arrays
+from keras_deepnmt.storage.arrays import ArrayFile, DamagedFileError, Shapes, write_arrays
 from keras_deepnmt.storage.spec import ModelSpec
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 WEIGHTS = "weights.npz"
 CHECKPOINTS = "checkpoints"
+CACHE = "cache"
 
 log = logging.getLogger(__name__)
 
@@ -82,11 +84,22 @@ def read_model(folder: Path, file: Path | None = None) -> StoredModel:
     return _read_weights(spec, candidates[-1])
 
 
+def read_finite(file: ArrayFile, group: str, shapes: Shapes) -> Iterator[tuple[str, np.ndarray]]:
+    """Yields the arrays of `group`, and takes NaN or infinity in one for damage."""
+    for name, array in file.read_group(group, shapes):
+        if not np.isfinite(array).all():
+            raise DamagedFileError(
+                f"{file.path} has NaN or infinity in {name}: its training diverged. Use an earlier"
+                " checkpoint, or train again with a lower --learning_rate."
+            )
+        yield name, array
+
+
 def _read_weights(spec: ModelSpec, path: Path) -> StoredModel:
     with ArrayFile(path) as file:
         group = "average" if file.has_group("average") else "weights"
         # Read before building, so that a damaged configuration cannot ask for a huge model.
-        weights = dict(file.read_group(group, spec.shapes()))
+        weights = dict(read_finite(file, group, spec.shapes()))
         record = {key: value for key, value in file.record().items() if key in ("step", "metrics")}
     model = spec.build()
     model.assign(weights)

@@ -15,13 +15,11 @@ from keras_deepnmt.base.files import atomic_folder, require_vacant
 from keras_deepnmt.config import presets
 from keras_deepnmt.evaluation.metrics import evaluate
 from keras_deepnmt.exporting.api import export
-from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.inference.translator import Translator
-from keras_deepnmt.storage.loading import load_models
+from keras_deepnmt.storage.folder import CACHE
 from keras_deepnmt.storage.spec import CONFIG
 from keras_deepnmt.studies import grammar
 from keras_deepnmt.training.api import run_training
-from keras_deepnmt.training.preparation import CACHE
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +64,7 @@ def run_demo(folder: Path, options: Mapping[str, Any]) -> None:
     values = presets.resolve("bideep,demo", files.items(), options.items())
     run_training(folder, values, beside=[data.name])
 
-    members, search = load_models([folder])
-    translator = Translator(TensorFlowRuntime(members), search)
+    translator = Translator.load([folder])
     scores = evaluate(translator, [each.english for each in test], [each.german for each in test])
     log.info("Exporting.")
     version = export(folder, folder / "export")

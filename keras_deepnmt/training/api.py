@@ -1,9 +1,6 @@
 """`train`: from text files to a model folder."""
 
 import contextlib
-import functools
-import logging
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,31 +12,16 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
 from keras_deepnmt.config.options import as_set, pick
-from keras_deepnmt.corpus.grouping import Grouping
 from keras_deepnmt.corpus.intake import rereadable_texts, warn_of_leaks
-from keras_deepnmt.corpus.mixture import Mixture
-from keras_deepnmt.corpus.pipeline import Position, training_batches
-from keras_deepnmt.model.model import TranslationModel
-from keras_deepnmt.storage.folder import StoredModel
 from keras_deepnmt.training import checkpoints, preparation
-from keras_deepnmt.training.callbacks import Callbacks, check_callbacks
+from keras_deepnmt.training.callbacks import check_callbacks
+from keras_deepnmt.training.claim import claimed
 from keras_deepnmt.training.cluster import Cluster
-from keras_deepnmt.training.freezing import freeze
-from keras_deepnmt.training.gradients import takes_fused_path
-from keras_deepnmt.training.loop import Loop
-from keras_deepnmt.training.optimizer import Optimizer
-from keras_deepnmt.training.profiling import Profiler
 from keras_deepnmt.training.remembered import run_options
-from keras_deepnmt.training.reporter import Reporter
+from keras_deepnmt.training.run import take_updates
 from keras_deepnmt.training.schedule import Progress
 from keras_deepnmt.training.sentences import Sentences, as_files
-from keras_deepnmt.training.step import TrainStep, most_tokens
-from keras_deepnmt.training.summaries import LOGS
-from keras_deepnmt.training.transfer import inherit
-from keras_deepnmt.training.unigram import unigram_bias
-from keras_deepnmt.training.validation import Validator, validation_pairs
-
-log = logging.getLogger(__name__)
+from keras_deepnmt.training.validation import validation_pairs
 
 
 def train(
@@ -97,7 +79,7 @@ def run_training(
         pairs = None
         try:
             if cluster.is_chief:
-                stack.enter_context(preparation.claimed(folder, beside))
+                stack.enter_context(claimed(folder, beside))
                 with rereadable_texts(preparation.training_texts(config)) as texts:
                     pairs = validation_pairs(config)
                     prepared = preparation.prepare(folder, texts, values, given)
@@ -111,7 +93,7 @@ def run_training(
         if not cluster.is_chief:
             prepared = preparation.join(folder, config)
         try:
-            return _train(folder, config, cluster, prepared, pairs, callbacks)
+            return take_updates(folder, config, cluster, prepared, pairs, callbacks)
         except (
             tf.errors.UnavailableError,
             tf.errors.AbortedError,
@@ -121,122 +103,3 @@ def run_training(
                 "Lost contact with another worker. Start all of them again to resume from the last"
                 f" checkpoint. ({error.message.splitlines()[0]:.150})"
             ) from None
-
-
-def _train(
-    folder: Path,
-    config: TrainingConfig,
-    cluster: Cluster,
-    prepared: preparation.Prepared,
-    pairs: tuple[list[str], list[str]] | None,
-    callbacks: Sequence[keras.callbacks.Callback],
-) -> Progress:
-    spec = prepared.spec
-    mixture = Mixture(prepared.corpora, config.train_weights, config.seed)
-    model = _starting_model(folder, config, prepared, mixture)
-    freeze(model, spec, config.freeze)
-    with cluster.strategy.scope():
-        optimizer = Optimizer(model, config)
-    progress = checkpoints.restore(folder, optimizer)
-    highest, negated_lowest = cluster.highest([progress.step, -progress.step])
-    if highest != -negated_lowest:
-        raise InputError(f"The workers do not see the same checkpoints in {folder}.")
-
-    step = TrainStep(
-        model, optimizer, config, cluster, most_tokens(model, config, mixture.mean_length)
-    )
-    validator = Validator(StoredModel(spec, model), pairs, config) if pairs else None
-    _adapt_position(progress, config, mixture.size)
-    log.info(
-        "%s %s parameters on %s, vocabularies of %d and %d%s%s.",
-        "Resuming" if progress.step else "Training",
-        f"{model.count_params():,}",
-        cluster.describe(),
-        spec.source.size,
-        spec.target.size,
-        f", after step {progress.step}" if progress.step else "",
-        "" if takes_fused_path(model, config) else ", with automatic gradients",
-    )
-
-    batches = training_batches(mixture, Grouping(config), spec, progress.position)
-    with contextlib.ExitStack() as stack:
-        profiler = Profiler(
-            folder / LOGS, config.profile_steps if cluster.is_chief else (), progress.step
-        )
-        stack.callback(profiler.close)
-        reporter = None
-        if cluster.is_chief:
-            reporter = Reporter(folder, spec, config, optimizer, progress, validator)
-            stack.enter_context(reporter)
-            reporter.begin()
-        progress.stale = int(cluster.highest([progress.stale if reporter else 0])[0])
-        hooks, start = None, progress.step
-        if callbacks:
-            epoch = int(progress.epochs(mixture.size))
-            latest = functools.partial(_latest, model, optimizer, reporter)
-            hooks = Callbacks(
-                callbacks if reporter else (), model, epoch, config.max_epochs, latest
-            )
-            hooks.begin()
-        reason = Loop(
-            config, cluster, step, batches, mixture.size, progress, profiler, reporter, hooks
-        ).run()
-        if hooks:
-            hooks.end()
-    ending = _ending(folder, reporter, idle=progress.step == start)
-    log.info("Finished at step %d: %s.%s", progress.step, reason, ending)
-    return progress
-
-
-def _starting_model(
-    folder: Path, config: TrainingConfig, prepared: preparation.Prepared, mixture: Mixture
-) -> TranslationModel:
-    """Returns the model to start from, a blank one for a checkpoint to fill, or a new one."""
-    if prepared.initial:
-        return inherit(prepared.initial, prepared.spec).model
-    spec = prepared.spec
-    if checkpoints.exist(folder):
-        return spec.build()
-    model = spec.build(config.seed, config.initializer)
-    if config.unigram_bias:
-        bias = unigram_bias(mixture, spec.target, config.label_smoothing)
-        model.output_layer.bias.assign(bias)
-    return model
-
-
-def _adapt_position(progress: Progress, config: TrainingConfig, epoch_size: int) -> None:
-    """If batches are now made another way, the window that was under way starts over."""
-    names = (
-        "seed",
-        "batch_size",
-        "batch_tokens",
-        "max_train_length",
-        "train_weights",
-        "jit_compile",
-    )
-    batching = repr([getattr(config, name) for name in names])
-    if progress.settings.setdefault("batching", batching) != batching:
-        epoch, window, *_ = progress.position
-        inside = window < epoch_size
-        progress.position = Position(epoch, window, 0, window) if inside else Position(epoch + 1)
-        progress.settings["batching"] = batching
-
-
-def _latest(
-    model: TranslationModel, optimizer: Optimizer, reporter: Reporter | None
-) -> dict[str, float]:
-    """Puts the latest weights into the model, and returns their validation metrics, if any."""
-    model.assign(optimizer.best_estimate())
-    validation = reporter.measure() if reporter else None
-    return validation.metrics if validation else {}
-
-
-def _ending(folder: Path, reporter: Reporter | None, idle: bool) -> str:
-    """Says what a run that has ended gave, and what to do with it."""
-    best = reporter.best.describe() if reporter and reporter.best and reporter.best.record else ""
-    model = shlex.quote(str(folder))
-    return (
-        f" {best[:1].upper()}{best[1:]}." * bool(best)
-        + " It had ended there before; raise that limit to train on." * idle
-        + f" Next: deepnmt translate --model={model}"
-    )

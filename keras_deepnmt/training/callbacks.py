@@ -55,6 +55,7 @@ class Callbacks:
     def begin(self) -> None:
         """Starts the run."""
         self._model.stop_training = False
+        self._model.optimizer = None  # Keras's TensorBoard callback looks there for a rate.
         self._list.on_train_begin()
 
     def before_update(self) -> None:

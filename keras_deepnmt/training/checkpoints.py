@@ -6,7 +6,7 @@ from pathlib import Path
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.storage.arrays import ArrayFile, DamagedFileError, write_arrays
-from keras_deepnmt.storage.folder import checkpoint_path, checkpoints
+from keras_deepnmt.storage.folder import checkpoint_path, checkpoints, read_finite
 from keras_deepnmt.training.optimizer import Optimizer
 from keras_deepnmt.training.schedule import Progress
 
@@ -63,7 +63,7 @@ def _load(path: Path, optimizer: Optimizer) -> Progress:
             # An average that is switched on in mid-run starts from the weights.
             stored = "weights" if group == "average" and not file.has_group(group) else group
             shapes = {name: tuple(variable.shape) for name, variable in variables.items()}
-            for name, array in file.read_group(stored, shapes):
+            for name, array in read_finite(file, stored, shapes):
                 variables[name].assign(array)
     optimizer.updates.assign(updates)
     return progress

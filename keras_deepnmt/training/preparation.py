@@ -1,35 +1,31 @@
 """Makes a model folder ready for training, or checks that its run can go on."""
 
-import contextlib
 import dataclasses
 import json
 import logging
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import keras_deepnmt
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.base.files import atomic_file, remove_partial, require_vacant
+from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.config.flagfiles import as_text
-from keras_deepnmt.config.merging import merge
-from keras_deepnmt.config.options import as_set, declared_options, differences, pick
+from keras_deepnmt.config.options import pick
 from keras_deepnmt.config.training import VOCABULARY_OPTIONS
 from keras_deepnmt.corpus import cache
 from keras_deepnmt.corpus.vocabularies import learn_vocabularies, warn_of_poor_fit
-from keras_deepnmt.storage.folder import CHECKPOINTS, WEIGHTS, StoredModel, checkpoints
+from keras_deepnmt.storage.folder import CACHE, StoredModel, checkpoints
 from keras_deepnmt.storage.loading import load_model
-from keras_deepnmt.storage.spec import CONFIG, ModelSpec, read_versioned
+from keras_deepnmt.storage.spec import ModelSpec
 from keras_deepnmt.text.parallel import ParallelText
 from keras_deepnmt.text.vocabulary import Vocabulary
 from keras_deepnmt.text.vocabulary_file import read_vocabulary
+from keras_deepnmt.training import compatibility
 from keras_deepnmt.training.freezing import frozen_paths
-from keras_deepnmt.training.lock import LOCK, locked
-from keras_deepnmt.training.remembered import remember, warn_of_unused
+from keras_deepnmt.training.remembered import FLAGS, remember, warn_of_unused
 
-CACHE = "cache"
 _CURRENT = "current.json"
 
 log = logging.getLogger(__name__)
@@ -54,35 +50,6 @@ def training_texts(config: TrainingConfig) -> list[ParallelText]:
     return texts
 
 
-@contextlib.contextmanager
-def claimed(folder: Path, beside: Sequence[str] = ()) -> Iterator[None]:
-    """Makes and locks the model folder. If the run fails to start, it leaves nothing behind.
-
-    The folder must be a run's, or hold nothing but the caller's own files, named in `beside`.
-    """
-    if (folder / CONFIG).exists():
-        _check_is_a_run(folder)
-    else:  # A run that was killed as it started has left its lock, and perhaps these.
-        leftovers = (CACHE, "source.*", "target.*") if (folder / LOCK).exists() else ()
-        require_vacant(folder, "model_dir", (*beside, *leftovers))
-    made = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    had_cache = (folder / CACHE).exists()
-    with locked(folder):
-        try:
-            for place in (folder, folder / CHECKPOINTS, folder / CACHE):
-                remove_partial(place)
-            yield
-        finally:
-            if not (folder / CONFIG).exists():
-                if not had_cache:
-                    shutil.rmtree(folder / CACHE, ignore_errors=True)
-                (folder / LOCK).unlink(missing_ok=True)
-                with contextlib.suppress(OSError):
-                    for path in made:
-                        path.rmdir()
-
-
 def prepare(
     folder: Path, texts: list[ParallelText], values: Mapping[str, Any], given: Mapping[str, Any]
 ) -> Prepared:
@@ -90,12 +57,15 @@ def prepare(
     config = pick(TrainingConfig, values)
     resuming = bool(checkpoints(folder))
     initial = _initial(folder, config)
+    learnt = not config.source_vocab and (config.new_vocab or not config.init_from)
     if resuming:
         spec = ModelSpec.read(folder)
-        _check_resumable(spec, config, values, folder)
+        learnt = learnt and bool(spec.origin.get("vocabulary"))
+        compatibility.check_resumable(spec, config, given, folder, learnt)
+        if not (folder / FLAGS).exists():
+            log.warning("%s is gone, so options that are not given have their defaults.", FLAGS)
     else:
         spec = _new_spec(texts, config, values, initial)
-    learnt = _was_learnt(spec, config) if resuming else _learns(config)
     warn_of_unused(given, config, spec.config, learnt)
     frozen_paths(spec, config.freeze)  # Finds a mistake before the corpus is encoded.
     if config.freeze and not config.init_from:
@@ -103,7 +73,7 @@ def prepare(
 
     corpora = [_encoded(text, spec, config, folder / CACHE) for text in texts]
     if resuming:
-        _check_corpora(folder, spec, texts, corpora)
+        compatibility.check_corpora(folder, spec, texts, corpora)
     else:
         origin = {
             "keras_deepnmt": keras_deepnmt.__version__,
@@ -142,24 +112,6 @@ def _initial(folder: Path, config: TrainingConfig) -> StoredModel | None:
     return load_model(config.init_from or "", "--init_from") if needed else None
 
 
-def _check_is_a_run(folder: Path) -> None:
-    """Weights are never trained over unless the run that made them can go on."""
-    origin = read_versioned(folder / CONFIG).get("origin")
-    advice = f"To go on from it, train into a new folder with --init_from={folder}."
-    if not isinstance(origin, dict) or "corpora" not in origin:
-        raise InputError(f"{folder} holds a model that was not trained there. {advice}")
-    if (folder / WEIGHTS).exists() and not checkpoints(folder):
-        raise InputError(f"{folder} holds a model, but no checkpoint to resume from. {advice}")
-
-
-def _learns(config: TrainingConfig) -> bool:
-    return not config.source_vocab and (config.new_vocab or not config.init_from)
-
-
-def _was_learnt(spec: ModelSpec, config: TrainingConfig) -> bool:
-    return _learns(config) and bool(spec.origin.get("vocabulary"))
-
-
 def _new_spec(
     texts: list[ParallelText],
     config: TrainingConfig,
@@ -171,12 +123,12 @@ def _new_spec(
         spec = ModelSpec(model, *_vocabularies(texts, config, model))
     else:
         spec, refusal = initial.spec, f"Cannot start from {config.init_from}"
-        _check_architecture(spec, values, refusal)
+        compatibility.check_architecture(spec, values, refusal)
         if config.new_vocab:
             source, target = _vocabularies(texts, config, spec.config)
             spec = dataclasses.replace(spec, source=source, target=target)
         else:
-            _check_vocabularies(spec, config, refusal)
+            compatibility.check_vocabularies(spec, config, refusal)
             for text in texts:
                 warn_of_poor_fit(text, spec.source, spec.target)
     return dataclasses.replace(spec, target=spec.target.with_typography())
@@ -196,46 +148,6 @@ def _vocabularies(
     return source, target
 
 
-def _check_resumable(
-    stored: ModelSpec, config: TrainingConfig, values: Mapping[str, Any], folder: Path
-) -> None:
-    refusal = f"Cannot resume the run in {folder}"
-    _check_architecture(stored, values, refusal)
-    _check_vocabularies(stored, config, refusal)
-    for name, value in stored.origin["vocabulary"].items() if _was_learnt(stored, config) else ():
-        if values.get(name, value) != value:
-            raise InputError(
-                f"{refusal} with new pieces: --{name} was {value}, now {values[name]}."
-            )
-    if set(frozen := stored.origin.get("freeze", ())) != set(config.freeze):
-        raise InputError(
-            f"{refusal}: --freeze was {as_text(frozen) or 'empty'}. To train other parts, use a new"
-            f" --model_dir with --init_from={folder}."
-        )
-
-
-def _check_architecture(stored: ModelSpec, values: Mapping[str, Any], refusal: str) -> None:
-    """Options that are not given are inherited; those that are must agree."""
-    wanted = {
-        name: value for name, value in values.items() if name in declared_options(ModelConfig)
-    }
-    try:  # Settles what is "auto", and that rgru is gru with context.
-        wanted = dataclasses.asdict(ModelConfig(**merge(as_set(stored.config), wanted)))
-    except InputError:
-        wanted = {name: value for name, value in wanted.items() if value is not None}
-    if changed := differences(stored.config, wanted):
-        raise InputError(f"{refusal} with another architecture: {changed}.")
-
-
-def _check_vocabularies(stored: ModelSpec, config: TrainingConfig, refusal: str) -> None:
-    for path, vocabulary in (
-        (config.source_vocab, stored.source),
-        (config.target_vocab, stored.target),
-    ):
-        if path and read_vocabulary(path).digest != vocabulary.digest:
-            raise InputError(f"{refusal}: {path} is not its vocabulary.")
-
-
 def _encoded(
     text: ParallelText, spec: ModelSpec, config: TrainingConfig, place: Path
 ) -> cache.EncodedCorpus:
@@ -247,23 +159,6 @@ def _encoded(
         corpus = cache.encode_corpus(*settings, folder)
     log.info("%s: %s pairs%s.", text, f"{corpus.pairs:,}", cache.describe(corpus.dropped))
     return corpus
-
-
-def _check_corpora(
-    folder: Path, stored: ModelSpec, texts: list[ParallelText], corpora: list[cache.EncodedCorpus]
-) -> None:
-    before = stored.origin["corpora"]
-    advice = f"To train on other data, use a new --model_dir with --init_from={folder}."
-    if len(before) != len(corpora):
-        raise InputError(
-            f"Cannot resume: the number of corpora was {len(before)}, now {len(corpora)}. {advice}"
-        )
-    for old, text, corpus in zip(before, texts, corpora, strict=True):
-        if old["digest"] != corpus.digest:
-            raise InputError(
-                f"Cannot resume: the corpus in {text} has changed since the run began"
-                f" with {old['files']}. {advice}"
-            )
 
 
 def _keep_only(place: Path, names: list[str]) -> None:

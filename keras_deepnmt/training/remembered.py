@@ -1,6 +1,5 @@
 """`train.flags`: the options that a run goes on with unless it is given others. No TensorFlow."""
 
-import dataclasses
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,9 +9,10 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import ModelConfig, TrainingConfig
 from keras_deepnmt.config.flagfiles import as_text, write_flagfile
 from keras_deepnmt.config.merging import merge
-from keras_deepnmt.config.options import as_set, declared_options, pick, with_absolute_paths
+from keras_deepnmt.config.options import as_set, pick, with_absolute_paths
 from keras_deepnmt.config.presets import read_options
 from keras_deepnmt.config.training import CORPUS_OPTIONS, VOCABULARY_OPTIONS
+from keras_deepnmt.storage.folder import checkpoints
 from keras_deepnmt.storage.spec import CONFIG
 from keras_deepnmt.text.opening import display_name, is_regular
 
@@ -25,7 +25,7 @@ _IN_VALIDATION = ("valid_steps", "valid_beam_size", "bleu_tokenize", "best_metri
 
 def run_options(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the options that `folder` remembers, as changed by those `given`."""
-    resuming = any(folder.glob("checkpoints/step-*.npz"))
+    resuming = bool(checkpoints(folder))
     # A run that saved nothing has nothing to keep, so a whole command starts it afresh.
     afresh = not resuming and any(given.get(name) for name in CORPUS_OPTIONS)
     if afresh or not all((folder / name).is_file() for name in (FLAGS, CONFIG)):
@@ -50,10 +50,6 @@ def run_options(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
 def remember(folder: Path, model: ModelConfig, config: TrainingConfig, learnt: bool) -> None:
     """Records a run's options. Those of a vocabulary count only if it was `learnt`."""
     values = as_set(model) | as_set(config)
-    # `config.json` states what follows from other options too. Left out, it follows them still.
-    for name, each in declared_options(ModelConfig).items():
-        if each.optional and dataclasses.replace(model, **{name: None}) == model:
-            values[name] = None
     if not learnt:
         values |= dict.fromkeys(VOCABULARY_OPTIONS)
     write_flagfile(folder / FLAGS, with_absolute_paths(values, TrainingConfig))
@@ -84,6 +80,8 @@ def warn_of_unused(
         warn(changed(config, ("initializer", "unigram_bias"), TrainingConfig), "with --init_from")
     if not (config.valid_source or config.valid_tsv):
         warn(changed(config, _IN_VALIDATION, TrainingConfig), "without a validation set")
+    if len(steps := config.profile_steps) == 2 and steps[0] > (config.max_steps or steps[0]):
+        warn(["profile_steps"], "outside the run's updates")
     if model.dec_depth == 1:
         higher = ("dec_high_cell", "dec_high_transition_depth", "dec_high_context")
         warn(changed(model, higher, ModelConfig()), "with --dec_depth=1")

@@ -34,6 +34,6 @@ def as_files(
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="deepnmt-")))
             for name, lines in zip(names, checked_pairs(*sides), strict=False):
                 text = "".join(re.sub("[\r\n]", " ", line) + "\n" for line in lines)
-                (folder / name).write_text(text, given.get("encoding") or "utf-8")
+                (folder / name).write_text(text, "utf-8-sig")  # The mark outranks `encoding`.
                 files[name] = str(folder / name)
         yield files

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 LOGS = "tensorboard"
 # TensorBoard takes the first options that it reads, so these have a file that sorts first.
 _OPTIONS = "events.out.tfevents.0.options"
+_OWN_TAGS = ("train/skipped_updates", "valid/cross_entropy_per_sentence")
 _HEADLINE = (
     "valid/bleu",
     "valid/chrf",
@@ -109,16 +110,15 @@ def _forget_after(logs: Path, step: int) -> None:
     """Cuts off the events that a killed run wrote after its last checkpoint.
 
     Their steps are about to be taken again, and the curves would double back. Events are written
-    in the order of their steps, so what has to go is the end of a file.
+    in the order of their steps, so what has to go is the end of a file. Other programs' files stay.
     """
     for path in sorted(logs.glob("events.out.tfevents.*")):
-        size = 0
-        try:
+        size, later, ours = 0, False, False
+        with contextlib.suppress(tf.errors.DataLossError):  # A kill cut the last record short.
             for record in tf.compat.v1.io.tf_record_iterator(str(path)):
-                if Event.FromString(record).step > step:
-                    break
-                size += len(record) + 16  # A record's length and two checksums frame it.
-        except tf.errors.DataLossError:
-            pass
-        if size < path.stat().st_size:
+                event = Event.FromString(record)
+                ours = ours or any(value.tag in _OWN_TAGS for value in event.summary.value)
+                later = later or event.step > step
+                size += 0 if later else len(record) + 16  # A length and two checksums frame it.
+        if ours and size < path.stat().st_size:
             os.truncate(path, size)

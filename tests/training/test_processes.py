@@ -23,6 +23,8 @@ from support import (
     wait_for,
 )
 
+pytestmark = pytest.mark.slow
+
 # 100 pairs in batches of 15: no batch splits evenly, and each epoch has one of only 10.
 OPTIONS = {**TINY, "batch_size": 15, "max_steps": 60, "checkpoint_steps": 5, "clip_norm": 0.1}
 OPTIONS |= {"learning_rate": 0.003, "schedule": "linear", "warmup_steps": 5}
@@ -48,40 +50,51 @@ def assert_unbroken(folder, unbroken):
     assert_same_arrays(read_checkpoint(checkpoints(folder)[0])[0], unbroken, atol=1e-4)
 
 
-def test_a_run_survives_a_kill_signals_a_rival_and_a_full_disk(
+def test_a_run_survives_a_kill_a_rival_a_closed_log_and_a_hang_up(
     words, tmp_path, spawn, deepnmt, unbroken
 ):
-    def start():
-        before = saved_step(tmp_path)
-        process = spawn([*COMMAND, *words], stderr=subprocess.PIPE)
-        wait_for(lambda: saved_step(tmp_path) > before, process)
-        return process
-
-    process = start()
+    process = spawn([*COMMAND, *words], stderr=subprocess.PIPE)
+    wait_for(lambda: saved_step(tmp_path), process)
     process.send_signal(signal.SIGSTOP)
     assert "another process is training" in deepnmt(*words, status=1).err
     process.kill()
     first_lines = process.communicate()[1].splitlines()[:2]
     assert first_lines[0].endswith("100 pairs.")  # No noise from TensorFlow comes before these.
-    assert first_lines[1].startswith("Training")
+    assert " Training " in first_lines[1]
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        process = start()
-        process.send_signal(number)
-        assert f"Saved a checkpoint and stopped on {number.name}" in process.communicate()[1]
-        assert process.returncode == 128 + number
-
-    before = {path: path.read_bytes() for path in (tmp_path / "checkpoints").iterdir()}
-    room = min(map(len, before.values())) // 2
-    full = run_process(
-        *words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-    )
-    assert full.returncode == 1
-    assert re.search(r"error: .*step-\d+\.npz: File too large\.\n$", full.stderr)
-    assert {path: path.read_bytes() for path in (tmp_path / "checkpoints").iterdir()} == before
+    before = saved_step(tmp_path)
+    process = spawn([*COMMAND, "train", f"--model_dir={tmp_path}"], stderr=subprocess.PIPE)
+    process.stderr.close()  # As `| head` does.
+    wait_for(lambda: saved_step(tmp_path) > before, process)
+    process.send_signal(signal.SIGHUP)
+    assert process.wait(100) == 128 + signal.SIGHUP
 
     assert "reached --max_steps=60" in deepnmt(*words).err
     assert_unbroken(tmp_path, unbroken)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_saves_the_update_that_is_under_way(words, tmp_path, scripted, deepnmt, number):
+    before = signal.signal(number, lambda *_: None)  # The tests may run under `nohup`.
+    scripted.during[3] = lambda: signal.raise_signal(number)
+    try:
+        err = deepnmt(*words, status=128 + number).err
+    finally:
+        signal.signal(number, before)
+    assert f"Saved a checkpoint and stopped on {number.name}" in err
+    assert saved_step(tmp_path) == 3
+
+
+def test_a_full_disk_spares_the_earlier_checkpoints(words, tmp_path, scripted, deepnmt):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    scripted.during[12] = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        err = deepnmt(*words, "--keep_checkpoints=2", status=1).err
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert re.search(r"error: .*step-00000015\.npz: File too large\.\n$", err)
+    kept = sorted((tmp_path / "checkpoints").iterdir())
+    assert [read_checkpoint(path)[1]["step"] for path in kept] == [5, 10]
 
 
 def test_local_replicas_make_the_updates_of_one_device(words, tmp_path, unbroken):

@@ -1,0 +1,133 @@
+"""What goes wrong gets one line, with the cause and the remedy."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_deepnmt import TrainingConfig
+from keras_deepnmt.cli import hardware, runtime
+from keras_deepnmt.cli.common import output_stream
+from keras_deepnmt.storage.folder import write_model
+from support import word_model, write_lines
+
+
+def gpu_is_full():
+    message = "OOM when allocating tensor with shape[9] on /device:GPU:0 by allocator GPU_0_bfc"
+    raise tf.errors.ResourceExhaustedError(None, None, f"Graph execution error:\n\n{message}")
+
+
+@pytest.mark.parametrize(
+    ("allocate", "memory"),
+    [
+        (lambda: np.ones(2**58, np.uint8), "memory"),
+        (lambda: tf.fill([2**28, 2**28], 1.0), "memory"),
+        (gpu_is_full, "GPU memory"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("command", "remedy"), [("train", "--accumulation_steps"), ("translate", "--batch_size")]
+)
+def test_the_end_of_memory_is_named(deepnmt, monkeypatch, allocate, memory, command, remedy):
+    monkeypatch.setattr(f"keras_deepnmt.cli.{command}.run", lambda _: allocate())
+    (line,) = deepnmt(command, status=1).err.splitlines()
+    assert f"error: Out of {memory}." in line
+    assert remedy in line
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "translate --model=model --input=text",
+        "score --model=model --source=text --target=text",
+        "export --model=model --export_dir=new",
+        "average --model=model,model --model_dir=new",
+        "train --init_from=model --model_dir=new --train_source=text --train_target=text",
+    ],
+)
+def test_weights_that_are_not_numbers_are_refused(deepnmt, tmp_path, monkeypatch, words, value):
+    monkeypatch.chdir(tmp_path)
+    stored = word_model()
+    weights = stored.model.arrays()
+    weights["output/bias"][2] = value
+    write_model("model", stored.spec, weights)
+    write_lines(tmp_path / "text", ["a b"])
+    result = deepnmt(*words.split(), status=1)
+    (line,) = result.err.splitlines()
+    assert "NaN or infinity in output/bias" in line
+    assert "earlier checkpoint" in line
+    assert (result.out, sorted(os.listdir())) == ("", ["model", "text"])
+
+
+def test_a_closed_output_is_a_failure_if_it_costs_a_file(deepnmt, tmp_path, monkeypatch):
+    def write(values):
+        with output_stream(values["output"]):
+            raise BrokenPipeError
+
+    monkeypatch.setattr("keras_deepnmt.cli.main.discard", lambda _: None)
+    monkeypatch.setattr("keras_deepnmt.cli.translate.run", write)
+    assert not deepnmt("translate", "--output=-").err
+    assert (
+        "file was not written" in deepnmt("translate", f"--output={tmp_path}/file", status=141).err
+    )
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """A made-up machine with no GPU."""
+    for folder in ("dev", "proc"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.setattr(hardware, "_ROOT", tmp_path)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return tmp_path
+
+
+def test_a_gpu_that_cannot_be_used_is_explained(machine, monkeypatch):
+    assert hardware.why_no_gpu(built_with_cuda=True) is None
+    (machine / "dev/nvidia0").touch()
+    assert "built without CUDA" in hardware.why_no_gpu(built_with_cuda=False)
+    for driver, cause in ((None, "driver is missing"), ("libcuda.so.1", "CUDA libraries")):
+        monkeypatch.setattr("ctypes.util.find_library", {"cuda": driver}.get)
+        assert cause in hardware.why_no_gpu(built_with_cuda=True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert hardware.why_no_gpu(built_with_cuda=True) is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "precision", "onednn", "warned"),
+    [
+        ("avx2 avx512_bf16", "bfloat16", "1", False),
+        ("avx2 avx512_vnni", "bfloat16", "0", True),
+        ("avx2 amx_bf16", "float32", "0", False),
+    ],
+)
+def test_bfloat16_turns_onednn_on_where_that_pays_and_warns_elsewhere(
+    machine, monkeypatch, caplog, flags, precision, onednn, warned
+):
+    (machine / "proc/cpuinfo").write_text(f"flags\t: {flags}\n")
+    monkeypatch.setattr(os, "environ", {})
+    runtime.choose_kernels(TrainingConfig(precision=precision))
+    assert os.environ["TF_ENABLE_ONEDNN_OPTS"] == onednn
+    runtime.warn_of_slow_precision(TrainingConfig(precision=precision))
+    assert ("no bfloat16 instructions" in caplog.text) == warned
+
+
+def test_scores_are_computed_without_tf32():
+    assert not tf.config.experimental.tensor_float_32_execution_enabled()
+
+
+@pytest.mark.slow
+def test_without_tensorflow_a_command_that_needs_it_says_so(tmp_path):
+    program = """
+import sys
+sys.modules["tensorflow"] = None
+from keras_deepnmt.cli.main import run
+assert [run(words.split()) for words in ("train --model_dir=m", "demo", "info")] == [1] * 3
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert ["needs tensorflow" in line for line in result.stderr.splitlines()] == [True] * 3

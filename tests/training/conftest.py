@@ -1,0 +1,60 @@
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from keras_deepnmt.training.step import Outcome
+from keras_deepnmt.training.validation import Validation, Validator
+from support import TINY, as_words
+
+
+@pytest.fixture
+def run(trained, tmp_path):
+    """A copy of the trained folder."""
+    return shutil.copytree(trained, tmp_path / "run")
+
+
+@pytest.fixture
+def train(deepnmt, corpus):
+    """Runs `deepnmt train` with a tiny model on the corpus."""
+
+    def call(folder, status=0, **options):
+        options = {**TINY, **corpus.train, "model_dir": folder, **options}
+        return deepnmt("train", *as_words(options), status=status)
+
+    return call
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """Spares a test of a run's course the seconds that tracing takes.
+
+    An update adds 1 to the output bias, so that weights tell their step, and notes its rate and
+    its number of pairs. A validation takes the next (BLEU, chrF, cross-entropy) of `scores`;
+    after the last it finds nothing right, and one translation cut off. `during` maps the number of
+    an update to what happens in it.
+    """
+    script = SimpleNamespace(rates=[], pairs=[], scores=[], during={})
+
+    class Step:
+        groups = ()
+
+        def __init__(self, model, optimizer, *_):
+            self.bias = optimizer.best_estimate()["output/bias"]
+
+        def function(self, batch, rate):
+            script.rates.append(float(rate))
+            script.pairs.append(np.count_nonzero(batch.target_lengths))
+            script.during.get(len(script.rates), int)()
+            self.bias.assign(self.bias.numpy() + 1)
+            return Outcome(2.0 * batch.target_lengths.numpy().sum(), 1.0, True, 1.0, [])
+
+    def validate(*_):
+        bleu, chrf, cost = script.scores.pop(0) if script.scores else (0, 0, 9)
+        costs = {"cross_entropy": cost, "cross_entropy_per_sentence": 10 * cost}
+        return Validation({"bleu": bleu, "chrf": chrf, **costs}, unfinished=int(cost == 9))
+
+    monkeypatch.setattr("keras_deepnmt.training.run.TrainStep", Step)
+    monkeypatch.setattr(Validator, "run", validate)
+    return script

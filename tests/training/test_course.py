@@ -1,0 +1,157 @@
+"""The course of a run: its limits, its best weights, and what it remembers and says."""
+
+import json
+import re
+import shutil
+import time
+
+import numpy as np
+import pytest
+
+from keras_deepnmt.config.presets import read_options
+from keras_deepnmt.storage.folder import checkpoints
+from keras_deepnmt.storage.spec import ModelSpec
+from keras_deepnmt.training.pace import Pace
+from keras_deepnmt.training.schedule import Progress
+from support import TINY, as_words, assert_same_arrays, read_checkpoint, write_lines
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("metric", "step", "said"),
+    [("bleu", 2, "BLEU 30.00"), ("chrf", 1, "chrF 50.00"), ("loss", 3, "cross-entropy 1.00")],
+)
+def test_the_best_metric_picks_the_weights_and_ends_the_run(
+    train, scripted, corpus, tmp_path, metric, step, said
+):
+    scripted.scores = [(10, 50, 3), (30, 40, 2), (20, 30, 1)]
+    err = train(tmp_path, best_metric=metric, valid_steps=1, patience=2, **corpus.files).err
+    assert len(scripted.rates) == step + 2
+    assert err.count("1 translation(s) hit the length limit") == step - 1
+    assert set(read_checkpoint(tmp_path / "weights.npz")[0]["weights/output/bias"]) == {step}
+    assert err.endswith(
+        f"Best {said}, at step {step}. Next: deepnmt translate --model={tmp_path}\n"
+    )
+    assert all(re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d ", line) for line in err.splitlines())
+
+
+def test_a_parent_is_kept_until_it_is_beaten(deepnmt, scripted, trained, corpus, tmp_path):
+    scripted.scores = [(30, 50, 1), (1, 5, 6), (30, 50, 1), (31, 50, 2)]
+    options = {"init_from": trained, "valid_steps": 1, "vocab_size": 999, **corpus.files}
+    err = deepnmt("train", f"--model_dir={tmp_path}", "--max_steps=2", *as_words(options)).err
+    assert "best so far" not in err
+    assert "no update has beaten the starting weights" in err
+    parent = read_checkpoint(trained / "weights.npz")[0]
+    assert_same_arrays(read_checkpoint(tmp_path / "weights.npz")[0], parent, atol=0)
+
+    assert "No effect with --init_from, unless --new_vocab is set: --vocab_size=999" in err
+    assert "999" not in (tmp_path / "train.flags").read_text().replace("0.999", "")
+    assert json.loads((tmp_path / "config.json").read_text())["origin"]["vocabulary"] == {}
+
+    err = deepnmt("train", f"--model_dir={tmp_path}", "--max_steps=3").err
+    assert "Best BLEU 31.00, at step 3" in err
+    assert "warning" not in err
+
+
+def test_max_epochs_counts_passes_across_resumes(train, deepnmt, scripted, tmp_path):
+    assert "reached --max_steps=3" in train(tmp_path, max_epochs=2, max_steps=3).err
+    err = deepnmt("train", f"--model_dir={tmp_path}", "--max_steps=none").err
+    assert "reached --max_epochs=2" in err
+    assert sum(scripted.pairs) == 200
+
+
+def test_max_minutes_counts_time_across_resumes(train, scripted, tmp_path, monkeypatch):
+    clock = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600 * len(scripted.rates))
+    train(tmp_path, max_minutes=270, max_steps=2)
+    assert "at step 5: reached --max_minutes=270" in train(tmp_path, max_steps=99).err
+
+
+def test_the_folder_alone_carries_a_run_on_as_it_began(
+    deepnmt, scripted, corpus, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(corpus.files["train_source"].parent)
+    files = {name: path.name for name, path in corpus.train.items()}
+    options = {**TINY, "max_steps": 4, "checkpoint_steps": 2, "schedule": "linear", "enc_depth": 2}
+    words = ["train", f"--model_dir={tmp_path}"]
+    deepnmt(*words, *as_words(options | files))
+    flags = (tmp_path / "train.flags").read_text()
+    recorded = read_options(tmp_path / "train.flags")
+    assert options.items() <= recorded.items()
+    assert not {"enc_bidirectional_depth", "dec_high_context"} & recorded.keys()
+
+    monkeypatch.chdir(tmp_path)
+    for more in ([], as_words(corpus.train), as_words(options | corpus.train)):
+        checkpoints(tmp_path)[0].unlink()
+        assert "warning" not in deepnmt(*words, *more).err
+        assert (tmp_path / "train.flags").read_text() == flags
+    np.testing.assert_allclose(scripted.rates, [0.01, 0.0075, *[0.005, 0.0025] * 4], rtol=1e-6)
+
+    deepnmt("train", "--flagfile=train.flags", "--model_dir=.again")
+    assert (tmp_path / ".again/train.flags").read_text() == flags
+
+    deepnmt(*words, "--batch_tokens=50")
+    assert "--batch_size" not in (tmp_path / "train.flags").read_text()
+
+
+def test_resuming_with_another_architecture_or_corpus_is_refused(train, run, corpus, tmp_path):
+    before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
+    assert "--dec_depth was 1, now 2" in train(run, status=1, dec_depth=2).err
+    assert "--vocab_size was 330, now 400" in train(run, status=1, vocab_size=400).err
+    lines = corpus.train["train_source"].read_text().splitlines()
+    changed = write_lines(tmp_path / "changed.en", [*lines[:-1], "Another sentence."])
+    assert "changed.en" in train(run, status=1, train_source=changed).err
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_run_whose_flags_are_gone_says_so(train, scripted, tmp_path):
+    train(tmp_path, max_steps=1)
+    (tmp_path / "train.flags").unlink()
+    assert "train.flags is gone" in train(tmp_path, max_steps=1).err
+
+
+def test_a_run_whose_corpus_has_moved_asks_for_it(train, deepnmt, scripted, corpus, tmp_path):
+    source = shutil.copy(corpus.train["train_source"], tmp_path / "old")
+    train(tmp_path / "run", max_steps=1, train_source=source)
+    source.rename(tmp_path / "new")
+    words = ["train", f"--model_dir={tmp_path / 'run'}", "--max_steps=2"]
+    assert f"read --train_source from {source}" in deepnmt(*words, status=1).err
+    assert "after step 1" in deepnmt(*words, f"--train_source={tmp_path / 'new'}").err
+
+
+def test_flags_that_cannot_take_effect_are_named(train, scripted, tmp_path):
+    err = train(tmp_path, max_steps=1, patience=3, dec_high_cell="cgru", profile_steps="5,6").err
+    assert "No effect without a validation set: --patience=3." in err
+    assert "No effect with --dec_depth=1: --dec_high_cell=cgru." in err
+    assert "No effect outside the run's updates: --profile_steps=5,6." in err
+    err = train(tmp_path, max_steps=2, unigram_bias=True).err
+    assert "No effect once a run has begun: --unigram_bias=true." in err
+
+
+@pytest.mark.parametrize("joint", [True, False])
+def test_joint_vocab_decides_whether_a_side_has_the_others_words(train, scripted, tmp_path, joint):
+    train(tmp_path, max_steps=1, joint_vocab=joint, vocab_size=400)
+    spec = ModelSpec.read(tmp_path)
+    whole = [
+        [len(side.encode(w)) == 1 for w in ("The", "Der")] for side in (spec.source, spec.target)
+    ]
+    assert whole == [[True, joint], [joint, True]]
+
+
+def test_the_tokeniser_follows_the_script_and_stays_with_the_run(train, scripted, tmp_path):
+    valid = write_lines(tmp_path / "valid.tsv", ["A dog runs.\t犬が走る。"])
+    for name, options, chosen in (("a", {}, "char"), ("b", {"bleu_tokenize": "intl"}, "intl")):
+        first = train(tmp_path / name, max_steps=1, valid_tsv=valid, **options)
+        again = train(tmp_path / name, max_steps=2)
+        assert all(f"sacreBLEU's tokeniser {chosen}." in each.err for each in (first, again))
+
+
+def test_speed_and_time_left_are_those_of_the_last_minutes():
+    pace, tokens = Pace(), 0
+    for second in range(1000):
+        tokens += 100 if second < 800 else 10
+        progress = Progress(seconds=second, update_seconds=second, update_tokens=tokens)
+        pace.note(progress, tokens / 100_000)
+    assert pace.tokens_per_second() == pytest.approx(10)
+    assert pace.seconds_left() == pytest.approx((100_000 - tokens) / 10)
