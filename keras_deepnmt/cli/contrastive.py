@@ -1,13 +1,20 @@
 """Measure how often a model prefers the reference to a translation with one error."""
 
+import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import refuse_overwriting
-from keras_deepnmt.cli.common import SIDES, TextFlags, flag_group, output_stream, preprocessor
-from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.cli.common import (
+    SIDES,
+    TextFlags,
+    flag_group,
+    load_translator,
+    output_stream,
+    preprocessor,
+)
 from keras_deepnmt.config.options import REQUIRED, option, pick
 from keras_deepnmt.evaluation.contrastive_set import read_contrastive
 
@@ -49,15 +56,15 @@ def run(values: Mapping[str, Any]) -> None:
         raise InputError(
             f"--plot draws accuracy against distance, but {flags.test_set} gives none."
         )
-    start_tensorflow()
     from keras_deepnmt.evaluation import contrastive, plots
-    from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
-    from keras_deepnmt.storage.loading import load_models
 
     if flags.plot:
         plots.figure_format(flags.plot)
     models = {",".join(flags.model): flags.model} | {path: (path,) for path in flags.compare_with}
-    runtimes = {name: TensorFlowRuntime(load_models(paths)[0]) for name, paths in models.items()}
+    runtimes = {
+        name: load_translator(dataclasses.replace(flags, model=paths), {}).runtime
+        for name, paths in models.items()
+    }
     prepare = [preprocessor(flags, *runtimes.values(), side=side) for side in SIDES]
     summaries: dict[str, dict[str, Any]] = {}
     for name, runtime in runtimes.items():

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig, presets
+from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
 from keras_deepnmt.config.options import pick
 from keras_deepnmt.config.training import LIMITS
 from keras_deepnmt.evaluation.metrics import evaluate
-from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.inference.translator import Translator
 from keras_deepnmt.storage.loading import load_model
 from keras_deepnmt.storage.spec import file_digest
@@ -89,7 +88,7 @@ def _has_references(result: Result) -> bool:
 def _measure(place: Path, values: Mapping[str, Any], tests: TestSets) -> dict[str, Any]:
     progress = run_training(place, values, beside=[RESULT])
     stored = load_model([place], "compare")
-    translator = Translator(TensorFlowRuntime([stored]), SearchConfig())
+    translator = Translator.from_model(stored.model)
     translator.translate(["Warm up."])
     tokenize = values["bleu_tokenize"]
     found = {n: evaluate(translator, *pair, bleu_tokenize=tokenize) for n, pair in tests.items()}

@@ -54,9 +54,13 @@ class Study:
     def read(cls, folder: Path) -> "Study":
         """Returns the study in `folder`; an empty one if no run has begun there."""
         path = folder / _FILE
-        if not path.exists() or not any(folder.glob("*/seed-*")):
+        if not path.exists():
             return cls()
         content = read_json(path, 2**20)
+        if not isinstance(content, dict) or not content.keys() & {"architectures", "valid_steps"}:
+            raise InputError(f"{path} is not from keras-deepnmt. Name another --output_dir.")
+        if not any(folder.glob("*/seed-*")):
+            return cls()
         try:
             study = cls(**content) if "options" in content else _first_format(folder, content)
             declared = declared_options(ModelConfig, TrainingConfig)

@@ -1,44 +1,151 @@
 import json
+import shutil
 
 import pytest
+from sacrebleu import BLEU
 
-from support import TINY, as_words
+from keras_deepnmt.config.presets import read_options
+from keras_deepnmt.studies.results import Result, run_folder
+from support import TINY, as_words, write_lines
+
+REFERENCES = [f"the {n} dogs run over {n + 1} green hills" for n in range(40)]
 
 
-@pytest.mark.usefixtures("eager")
-def test_a_study_reports_every_run_and_repeats_none(deepnmt, corpus, tmp_path):
-    options = {**TINY, **corpus.files, "max_steps": 2, "output_dir": tmp_path}
-    options |= {"test_source": corpus.files["valid_source"]}
-    options |= {"test_reference": corpus.files["valid_target"]}
-    words = ["compare", "--architectures=shallow,enc_deep_transition", *as_words(options)]
-    first = deepnmt(*words)
-    assert [line.split("|")[1].strip() for line in first.lines[2:]] == [
-        "`shallow`",
-        "`enc_deep_transition`",
-    ]
-    baseline, deep = json.loads((tmp_path / "report.json").read_text()).values()
-    # Three more blocks in each direction, each with a kernel, a bias, γ and β.
-    assert deep["parameters"]["mean"] - baseline["parameters"]["mean"] == 6 * (16 + 3) * 48
-    assert 0 < deep["tests"]["valid"]["p"][0] <= 1
+def result(folder, architecture, seed, wrong, fingerprint="same"):
+    """Writes the result of a run that got the lines in `wrong` wrong."""
+    texts = ["a cat" if n in wrong else line for n, line in enumerate(REFERENCES)]
+    metric = BLEU()
+    test = {"bleu": metric.corpus_score(texts, [REFERENCES]).score, "chrf": 50}
+    test |= {"bleu_signature": str(metric.get_signature()), "chrf_signature": "chrF"}
+    test |= {"translations": texts, "references": REFERENCES}
+    curve = [{"step": 1, "cross_entropy_per_sentence": 9}]
+    run_folder(folder, architecture, seed).mkdir(parents=True, exist_ok=True)
+    Result(architecture, seed, 1, 1, 1, 9, curve, {"a|b": test}, fingerprint).write(folder)
+    return test["bleu"]
+
+
+@pytest.mark.slow
+def test_a_report_needs_only_results_and_tells_a_real_gain_from_chance(deepnmt, tmp_path):
+    scores = [result(tmp_path, "shallow", seed, range(19 + seed)) for seed in (1, 2)]
+    result(tmp_path, "bideep", 1, range(2))
+    result(tmp_path, "dec_gru", 1, range(21, 40))
+    result(tmp_path, "dec_rgru", 2, range(21))
+    words = ["compare", f"--output_dir={tmp_path}", "--report_only"]
+    table = deepnmt(*words).out
+    assert table.strip() in (tmp_path / "report.md").read_text()
+    assert "| a\\|b BLEU |" in table
     assert len(list(tmp_path.glob("*.png"))) == 3
 
-    again = deepnmt(*words)
-    assert again.out == first.out
-    assert "Training" not in again.err
-    assert (
-        "--learning_rate was 0.01, now 0.5" in deepnmt(*words, "--learning_rate=.5", status=1).err
-    )
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["shallow"]["bleu"]["mean"] == pytest.approx(sum(scores) / 2)
+    assert report["shallow"]["bleu"]["deviation"] == pytest.approx((scores[0] - scores[1]) / 2**0.5)
+    p = {name: row["tests"]["a|b"]["p"] for name, row in report.items()}
+    assert p["bideep"][0] < 0.01
+    assert 0.2 < p["dec_gru"][0] < 1
+    assert (p["shallow"], p["dec_rgru"]) == ([], [1])
 
-    retuned = ["--unigram_bias", "--embedding_rate_factor=4", "--batch_tokens=1600"]
-    assert "--unigram_bias was False, now True" in deepnmt(*words, *retuned, status=1).err
+    result(tmp_path, "bideep", 2, (), fingerprint="other")
+    assert "bideep, seed 2 had another budget" in deepnmt(*words, status=1).err
 
-    # A study that predates those options goes on as it began, whatever the preset now sets.
-    recipe = json.loads((tmp_path / "study.json").read_text())
-    del recipe["unigram_bias"], recipe["embedding_rate_factor"]
-    (tmp_path / "study.json").write_text(json.dumps(recipe))
-    for _ in range(2):
-        again = deepnmt(*words, *retuned)
-        assert again.out == first.out
-        assert "keeps the values that it began with" in again.err
-    refused = deepnmt(*words, "--embedding_rate_factor=2", status=1)
-    assert "--embedding_rate_factor was 1.0, now 2.0" in refused.err
+
+@pytest.fixture
+def compare(deepnmt, tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_deepnmt.evaluation.plots.save", lambda *_: None)
+
+    def call(status=0, **options):
+        return deepnmt(
+            "compare", f"--output_dir={tmp_path / 's'}", *as_words(options), status=status
+        )
+
+    return call
+
+
+@pytest.fixture
+def recipe(corpus):
+    tests = {"test_source": corpus.files["valid_source"]}
+    tests |= {"test_reference": corpus.files["valid_target"]}
+    return {**TINY, **corpus.files, **tests, "max_steps": 2, "architectures": "shallow"}
+
+
+@pytest.fixture
+def measured(monkeypatch):
+    """Notes the options of each run that a study asks for, and makes up its figures."""
+    runs = []
+
+    def measure(place, values, tests):
+        runs.append(values)
+        place.mkdir(parents=True, exist_ok=True)
+        test = {"bleu": 1, "chrf": 1, "bleu_signature": "tok:13a", "chrf_signature": ""}
+        tests = {n: {**test, "translations": t, "references": t} for n, (_, t) in tests.items()}
+        speeds = {"tokens_per_second": 1, "sentences_per_second": 1}
+        return {"parameters": 1, **speeds, "cross_entropy": 1, "curve": [], "tests": tests}
+
+    monkeypatch.setattr("keras_deepnmt.studies.compare._measure", measure)
+    return runs
+
+
+def test_a_study_takes_an_architecture_or_a_seed_later_and_repeats_no_run(
+    compare, recipe, measured
+):
+    compare(**recipe)
+    compare(architectures="bideep")
+    compare(architectures="bideep", seeds=2)
+    rows = [line.split("|") for line in compare().lines[2:]]
+    assert [(row[1], row[-2]) for row in rows] == [(" `shallow` ", " 1 "), (" `bideep` ", " 1, 2 ")]
+    assert [(run["enc_depth"], run["seed"]) for run in measured] == [(1, 1), (2, 1), (2, 2)]
+    assert all(TINY.items() <= run.items() for run in measured)
+    assert "--learning_rate was 0.01, now 0.5" in compare(1, learning_rate=0.5).err
+
+
+def test_a_budget_grows_for_all_runs_or_for_none(compare, recipe, measured, tmp_path):
+    compare(**recipe)
+    compare(max_steps=3, architectures="bideep")
+    assert [(run["enc_depth"], run["max_steps"]) for run in measured] == [(1, 2), (1, 3), (2, 3)]
+    assert "--max_steps was 3, now 2" in compare(1, max_steps=2).err
+
+    shutil.rmtree(tmp_path / "s")
+    compare(**recipe, schedule="linear")
+    assert "would have another schedule" in compare(1, max_steps=3).err
+
+
+def test_a_study_refuses_another_corpus(compare, recipe, measured, tmp_path):
+    compare(**recipe)
+    other = write_lines(tmp_path / "other.tsv", ["a\tb"])
+    assert "another corpus" in compare(1, train_tsv=other, seeds=2).err
+
+
+@pytest.mark.slow
+def test_a_run_is_scored_as_evaluate_scores_it_and_a_first_release_study_goes_on(
+    compare, deepnmt, tmp_path
+):
+    """The model memorises its one target, in the pieces of a Nematus dictionary."""
+    source = write_lines(tmp_path / "source", ["a"] * 4)
+    target = write_lines(tmp_path / "target", ["b@@ c d e f"] * 4)
+    words = tmp_path / "words.json"
+    words.write_text(json.dumps({w: n for n, w in enumerate(["a", "b@@", *"cdef"], 2)}))
+    options = {"source_vocab": words, "target_vocab": words, "learning_rate": 0.05}
+    options |= {f"{split}_source": source for split in ("train", "valid", "test")}
+    options |= dict.fromkeys(("train_target", "valid_target", "test_reference"), target)
+    options |= {"embedding_size": 8, "state_size": 8, "max_steps": 60, "architectures": "shallow"}
+    first = compare(**options)
+    folder = tmp_path / "s"
+    (row,) = json.loads((folder / "report.json").read_text()).values()
+    assert row["bleu"]["mean"] == pytest.approx(100)
+    run = folder / "shallow/seed-1"
+    facts = json.loads(deepnmt("info", f"--model={run}", "--format=json").out)
+    assert row["parameters"]["mean"] == facts["parameters"]
+    assert facts["weights"]["metrics"]["bleu"] == pytest.approx(100)
+
+    # That release recorded the bare recipe, and no references.
+    recipe = read_options(run / "train.flags")
+    bare = {
+        name: value for name, value in recipe.items() if value not in (str(source), str(target))
+    }
+    del bare["train_source"], bare["train_target"]
+    (folder / "study.json").write_text(json.dumps(bare))
+    content = json.loads((run / "result.json").read_text())
+    del content["tests"]["source"]["references"]
+    (run / "result.json").write_text(json.dumps(content))
+    again = compare(**options)
+    assert (again.out, "Training" in again.err) == (first.out, False)
+    assert "references" in json.loads((run / "result.json").read_text())["tests"]["source"]

@@ -12,6 +12,7 @@ import pytest
 from support import ROOT
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_the_installed_command_runs_the_demo(tmp_path):
     def run(*command, **options):

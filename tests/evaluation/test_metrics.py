@@ -1,0 +1,82 @@
+"""One scorer, whose figures are the `sacrebleu` command's."""
+
+import json
+import subprocess
+import sys
+import unicodedata
+from types import SimpleNamespace
+
+import pytest
+
+import keras_deepnmt as nmt
+from keras_deepnmt.evaluation.metrics import choose_tokeniser
+from keras_deepnmt.inference.translation import Translation
+from keras_deepnmt.text.dictionary import DictionaryVocabulary
+from support import write_lines
+
+
+def parrot():
+    """A translator with a dictionary, whose translation is its source."""
+    return SimpleNamespace(
+        translate_detailed=lambda lines, **_: [Translation(line, [], []) for line in lines],
+        defaults=nmt.SearchConfig(),
+        runtime=SimpleNamespace(target=DictionaryVocabulary([None, None])),
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "tokeniser"),
+    [
+        ("Der Hund läuft über die Straße.", "13a"),
+        ("개가 공원에서 빨리 달리고 있다.", "13a"),
+        ("कुत्ता पार्क में दौड़ रहा है।", "13a"),
+        ("Kyoto (京都) was the capital.", "13a"),
+        ("1 + 2 = 3", "13a"),
+        ("犬が公園を走っている。", "char"),
+        ("Windows Update を実行してください。", "char"),
+        ("สุนัขวิ่งในสวน", "char"),
+        ("ឆ្កែកំពុងរត់", "char"),
+        ("一只狗在公园里跑。", "zh"),
+    ],
+)
+def test_the_tokeniser_finds_words_in_the_references_script(text, tokeniser):
+    result = nmt.evaluate(parrot(), [text], [text])
+    assert result.bleu == pytest.approx(100)
+    assert f"|tok:{tokeniser}|" in result.bleu_signature
+    assert choose_tokeniser([text], "intl") == "intl"
+
+
+def test_references_lose_their_joins_when_the_translations_do():
+    joined, split = ["der Hund läuft sehr schnell"], ["der Hu@@ nd läu@@ ft sehr schn@@ ell"]
+    assert nmt.evaluate(parrot(), joined, split).bleu == pytest.approx(100)
+    assert nmt.evaluate(parrot(), split, split, join_subwords=False).bleu == pytest.approx(100)
+
+
+def test_sides_of_unequal_length_are_refused():
+    with pytest.raises(nmt.InputError, match="2 sources and 1"):
+        nmt.evaluate(parrot(), ["a", "b"], ["a"])
+
+
+def test_evaluate_prints_the_sacrebleu_commands_figures_and_warns_of_cut_lines(
+    deepnmt, trained, corpus, expected, tmp_path
+):
+    # Normalising these references would raise both scores.
+    lines = [f"{expected[line]} Müde." for line in corpus.lines]
+    lines = [unicodedata.normalize("NFD", f"{line[0]}\u200b{line[1:]}") for line in lines]
+    reference, output = write_lines(tmp_path / "reference", lines), tmp_path / "output"
+    words = ["evaluate", f"--model={trained}", f"--source={corpus.files['valid_source']}"]
+    words += [f"--reference={reference}", "--format=json", "--beam_size=4"]
+    result = deepnmt(*words, f"--translations={output}")
+    ours = json.loads(result.out)
+
+    command = [sys.executable, "-m", "sacrebleu", reference, "-i", output, "-m", "bleu", "chrf"]
+    theirs = json.loads(subprocess.check_output([*command, "-w", "6"]))
+    for name, their in zip(("bleu", "chrf"), theirs, strict=True):
+        assert ours[name] == pytest.approx(their["score"], abs=1e-5)
+        assert 10 < ours[name] < 95
+        assert ours[f"{name}_signature"] == their["signature"]
+    assert not result.err
+    assert "10 of 10 translations hit the length limit" in deepnmt(*words, "--max_length=2").err
+
+    assert "would overwrite" in deepnmt(*words, f"--translations={reference}", status=1).err
+    assert reference.read_text().splitlines() == lines
