@@ -7,25 +7,28 @@ from pathlib import Path
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.text.dictionary import DictionaryVocabulary
+from keras_deepnmt.text.opening import read_blocks
 from keras_deepnmt.text.reader import read_json
 from keras_deepnmt.text.subwords import SentencePieceVocabulary
 from keras_deepnmt.text.vocabulary import Vocabulary
 
 _LIMIT = 2**28
-_TEXT_STARTS = (b"{", b"[", b"\x1f\x8b", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_TEXT_STARTS = (b"{", b"[", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def read_vocabulary(path: PathLike) -> Vocabulary:
     """Reads a SentencePiece model or a dictionary, whichever the file holds."""
     if not Path(path).is_file():
         raise InputError(f"There is no vocabulary file {path}.")
-    if Path(path).stat().st_size > _LIMIT:
-        raise InputError(f"{path} is too large to be a vocabulary.")
-    content = Path(path).read_bytes()
+    content = bytearray()
+    for block in read_blocks(path):
+        content += block
+        if len(content) > _LIMIT:
+            raise InputError(f"{path} is too large to be a vocabulary.")
     if content.lstrip().startswith(_TEXT_STARTS):
         return read_dictionary(path)
     try:
-        return SentencePieceVocabulary(content)
+        return SentencePieceVocabulary(bytes(content))
     except InputError as error:
         raise InputError(f"Cannot use {path} as a vocabulary: {error}.") from None
 

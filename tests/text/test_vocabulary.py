@@ -1,5 +1,6 @@
 import io
 import logging
+import lzma
 
 import numpy as np
 import pytest
@@ -142,6 +143,12 @@ def test_a_dictionary_reads_eos_as_a_word_and_joins_subwords():
     assert ids == [2, 3, 1, 1, 2]
     assert vocabulary.decode(ids) == "ab UNK UNK a"
     assert vocabulary.decode(ids, join=False) == "a@@ b UNK UNK a@@"
+
+
+def test_either_kind_of_vocabulary_may_be_compressed(vocabulary, tmp_path):
+    for each in (vocabulary, DictionaryVocabulary([None, None, "a"])):
+        (tmp_path / "vocab").write_bytes(lzma.compress(each.content, preset=0))
+        assert read_vocabulary(tmp_path / "vocab").digest == each.digest
 
 
 @pytest.mark.parametrize("content", [b"", b"words\n", b'{"a": -1}', b'{"a": 2, "b": 2}', b"[1, 2]"])
