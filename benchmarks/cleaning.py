@@ -89,12 +89,11 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="English")
     parser.add_argument("target", type=Path)
     parser.add_argument("--language", required=True, help="the target's code")
-    parser.add_argument("--skip", type=int, default=0, help="leaves out so many pairs at the start")
     parser.add_argument("--hard", action="store_true")
     parser.add_argument("--train", type=Path, nargs=2, metavar=("TEST_SOURCE", "TEST_REFERENCE"))
-    parser.add_argument("--steps", type=int, default=500)
+    parser.add_argument("--steps", type=int, default=250)
     flags = parser.parse_args()
-    pairs = list(ParallelText(flags.source, flags.target))[flags.skip :]
+    pairs = ParallelText(flags.source, flags.target)
     good = list(dict.fromkeys((normalise(source), normalise(target)) for source, target in pairs))
     kinds = KINDS + HARD_KINDS * flags.hard
     with measuring.workspace() as work:
