@@ -32,6 +32,8 @@ def start_tensorflow(training: TrainingConfig | None = None) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     choose_kernels(training)
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    if cores() <= _FEW_CORES:  # On busy cores, its threads spin for longer than they work.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _keep_freed_memory()
     with contextlib.nullcontext() if verbose else _held_back_stderr(), _quick_imports():
         import tensorflow as tf
@@ -97,18 +99,17 @@ def _keep_freed_memory() -> None:
 
 @contextlib.contextmanager
 def _quick_imports() -> Iterator[None]:
-    """Saves a second or two: no garbage collection, and no pyplot for Keras's optional plots."""
-    hidden = "matplotlib" not in sys.modules
-    if hidden:
-        sys.modules["matplotlib"] = None  # type: ignore[assignment]
+    """Saves seconds: no garbage collection, and none of the libraries that are optional there."""
+    hidden = {"jax", "matplotlib", "pandas", "scipy"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
-        if hidden:
-            del sys.modules["matplotlib"]
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextlib.contextmanager
