@@ -24,6 +24,7 @@ from measuring import DEEPNMT, Pipe, lines_of, run
 # Preset, embedding size, state size, and the updates to time: ours, Marian's.
 WORKLOADS = [("bideep", 256, 512, 70, 10), ("shallow", 128, 256, 300, 25)]
 SINGLE_SENTENCES = 100
+LINE_BY_LINE = ["--cpu-threads=1", "--mini-batch=1", "--quiet"]
 Figures = Iterator[tuple[str, str, float]]  # what, whose, value
 
 
@@ -107,19 +108,24 @@ def training(marian: Path, data: Path, work: Path, workload: tuple) -> Figures:
         yield f"{name}: peak memory, GB", who, process.peak_gigabytes
 
 
-def translation(marian: Path, model: Path, theirs: Path, text: Path, work: Path) -> Figures:
-    raw, pieces = lines_of(text), segmented(model / "source.model", text, work / "source")
+def decoder(marian: Path, model: Path, theirs: Path) -> list[object]:
+    """Returns the command with which Marian decodes `theirs`, the Nematus export of `model`."""
     sizes = json.loads((theirs / "model.npz.json").read_text())
-    decode = [
+    return [
         *(marian, "decode", "--type", "nematus", "--ignore-model-config"),
         *("--enc-cell", "gru-nematus", "--dec-cell", "gru-nematus", *architecture_flags(model)),
         *("--models", theirs / "model.npz", "--beam-size", 5, "--normalize", 1),
         *("--dim-vocabs", sizes["n_words_src"], sizes["n_words"]),
         *("--vocabs", theirs / "vocab.src.marian.json", theirs / "vocab.tgt.marian.json"),
     ]
+
+
+def translation(marian: Path, model: Path, theirs: Path, text: Path, work: Path) -> Figures:
+    raw, pieces = lines_of(text), segmented(model / "source.model", text, work / "source")
+    decode = decoder(marian, model, theirs)
     alone = {
         "ours": ([*DEEPNMT, "translate", f"--model={model}", "--beam_size=5"], raw),
-        "Marian": ([*decode, "--cpu-threads=1", "--mini-batch=1", "--quiet"], pieces),
+        "Marian": ([*decode, *LINE_BY_LINE], pieces),
     }
     for who, (command, lines) in alone.items():
         with Pipe(*command, first_line=lines[-1]) as pipe:

@@ -89,6 +89,11 @@ class Pipe(contextlib.AbstractContextManager["Pipe"]):
     def __exit__(self, *_: object) -> None:
         self._process.communicate()
 
+    def peak_megabytes(self) -> float:
+        """Returns the most memory that it has held so far."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+
     def translate(self, lines: Sequence[str]) -> tuple[list[str], float]:
         """Returns the translations, and the seconds that they took."""
         started = time.perf_counter()
