@@ -1,10 +1,13 @@
 """Converts the inference graph to a LiteRT file of built-in operations, for a sentence a call."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
+from tensorflow.lite.python.convert_phase import ConverterError
 
+from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.exporting.one_sentence import OneSentence
 from keras_deepnmt.inference.ensemble import Settings, Tokens
 from keras_deepnmt.storage import exports
@@ -17,7 +20,7 @@ _WHOLE, _REAL, _FLAG = (tf.TensorSpec([], kind) for kind in (tf.int32, tf.float3
 
 def write_litert(folder: Path, members: Sequence[StoredModel], width: int, int8: bool) -> None:
     """Writes the graph, with its weights, beside an export's record. `width` is its widest beam."""
-    graph = OneSentence(members)
+    graph = OneSentence(members, int8)
 
     @tf.function(input_signature=[_IDS, _WHOLE, _REAL, _WHOLE, _WHOLE, _FLAG], autograph=False)
     def search(
@@ -42,7 +45,13 @@ def write_litert(folder: Path, members: Sequence[StoredModel], width: int, int8:
     converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, root)
     if int8:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    (folder / exports.LITERT_GRAPH).write_bytes(converter.convert())
+    try:
+        content = converter.convert()
+    except ConverterError as error:  # A user's cell may do anything.
+        lacking = sorted(set(re.findall(r"'(tf\.\w+)' op is neither", str(error))))
+        cause = f"it has no operation for {', '.join(lacking)}" if lacking else f"{error!s:.300}"
+        raise InputError(f"LiteRT cannot run this model: {cause}. A SavedModel can.") from None
+    (folder / exports.LITERT_GRAPH).write_bytes(content)
 
 
 def _batch(ids: tf.Tensor) -> Tokens:

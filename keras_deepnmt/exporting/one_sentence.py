@@ -1,29 +1,89 @@
 """The inference graph for a batch of one, in the forms that LiteRT runs well.
 
-The cells and the search are those of every other path. Only the loop over a sentence differs.
+The cells and the search are those of every other path. What differs is how embeddings are stored,
+and the loop over a sentence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 
 from keras_deepnmt.inference.ensemble import Ensemble, Tokens
 from keras_deepnmt.layers.chain import BlockChain
 from keras_deepnmt.layers.stack import Advanced, one_step
-from keras_deepnmt.model.network import Decoded, Encoded
+from keras_deepnmt.model.embedding import NO_TOKEN
+from keras_deepnmt.model.network import Decoded, Encoded, Network
+from keras_deepnmt.search.loop import Step
+from keras_deepnmt.storage.folder import StoredModel
+
+# A step's products of the previous token are looked up if their table has at most this many values.
+# The saving is a few percent, which is not worth hundreds of megabytes to a large model.
+_LARGEST_TABLE = 2**23
 
 
 class OneSentence(Ensemble):
-    """An `Ensemble` whose batches are one sentence, so that nothing is padded."""
+    """An `Ensemble` whose batches are one sentence, so that nothing is padded.
+
+    It reads the embeddings when it is made. With `int8`, it stores them in that type.
+    """
+
+    def __init__(self, members: Sequence[StoredModel], int8: bool) -> None:
+        super().__init__(members)
+        self._sources = [_tabulated(m.source_embedding, m.source_size, int8) for m in self.models]
+        self._targets = [_tabulated(m.target_embedding, m.target_size, int8) for m in self.models]
+        pairs = zip(self.models, self._targets, strict=True)
+        self._steps = [_stepper(model, embed, int8) for model, embed in pairs]
 
     def _encode(self, source: Tokens) -> list[Encoded]:
-        return [model.encode(source.ids, None, unroll=_unroll) for model in self.models]
+        members = zip(self.models, self._sources, strict=True)
+        return [model.encode(source.ids, None, None, _unroll, embed) for model, embed in members]
 
     def _decode(self, encoded: Sequence[Encoded], ids: tf.Tensor) -> list[Decoded]:
-        members = zip(self.models, encoded, strict=True)
-        return [model.force(own, ids, unroll=_unroll) for model, own in members]
+        members = zip(self.models, encoded, self._targets, strict=True)
+        return [model.force(own, ids, None, _unroll, embed) for model, own, embed in members]
+
+    def _steppers(self) -> list[Step]:
+        return self._steps
+
+
+def _stepper(model: Network, embed: Callable[[tf.Tensor], tf.Tensor], int8: bool) -> Step:
+    """Like `Network.stepper`."""
+
+    def terms(ids: tf.Tensor) -> Any:
+        return model.previous_terms(ids, embed)
+
+    width = sum(term.shape[1] for term in tf.nest.flatten(model.previous_terms(tf.constant([0]))))
+    small = model.target_size * width <= _LARGEST_TABLE
+    look_up = _tabulated(model.previous_terms, model.target_size, int8) if small else terms
+
+    def step(previous: tf.Tensor, states: Any, memories: Any) -> tuple[tf.Tensor, Any]:
+        decoded = model.step(look_up(previous), states, memories)
+        return model.logits(decoded.hidden), decoded.states
+
+    return step
+
+
+def _tabulated(function: Callable[[tf.Tensor], Any], size: int, int8: bool) -> Callable[..., Any]:
+    """Returns `function`, from the ids of `size` tokens to rows, as a lookup of its results.
+
+    The converter would quantise a table by itself, but then expand all of it to look up one row.
+    """
+    results = function(tf.range(NO_TOKEN, size))
+    tables = [table.numpy() for table in tf.nest.flatten(results)]
+    scales = [np.maximum(np.abs(table).max(0), 1e-30) / 127 for table in tables]
+    if int8:
+        tables = [np.round(t / s).astype(np.int8) for t, s in zip(tables, scales, strict=True)]
+
+    def look_up(ids: tf.Tensor) -> Any:
+        rows = [tf.gather(table, ids - NO_TOKEN) for table in tables]
+        if int8:
+            rows = [tf.cast(row, tf.float32) * s for row, s in zip(rows, scales, strict=True)]
+        return tf.nest.pack_sequence_as(results, rows)
+
+    return look_up
 
 
 def _unroll(

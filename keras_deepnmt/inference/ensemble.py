@@ -12,7 +12,7 @@ from keras_deepnmt.model import randomness
 from keras_deepnmt.model.embedding import NO_TOKEN
 from keras_deepnmt.model.network import Decoded, Encoded
 from keras_deepnmt.search.beam import choose_best
-from keras_deepnmt.search.loop import Rules, Task, forbid, search
+from keras_deepnmt.search.loop import Rules, Step, Task, forbid, search
 from keras_deepnmt.search.ranking import Ranked, rank
 from keras_deepnmt.search.sampling import sampler
 from keras_deepnmt.storage.folder import StoredModel
@@ -78,7 +78,7 @@ class Ensemble:
             width: the most `slots`, where shapes must be known in advance.
         """
         encoded = self._encode(source)
-        steps = [model.stepper() for model in self.models]
+        steps = self._steppers()
         states = [each.states for each in encoded]
         memories = [each.memories for each in encoded]
 
@@ -130,6 +130,9 @@ class Ensemble:
 
     def _decode(self, encoded: Sequence[Encoded], ids: tf.Tensor) -> list[Decoded]:
         return [model.force(own, ids) for model, own in zip(self.models, encoded, strict=True)]
+
+    def _steppers(self) -> list[Step]:
+        return [model.stepper() for model in self.models]
 
     def _force(self, source: Tokens, target: Tokens, owners: tf.Tensor | None = None) -> Any:
         """Returns the target's ids in the model's order, its words, and each model's results."""

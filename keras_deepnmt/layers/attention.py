@@ -63,6 +63,10 @@ class Attention(DropoutSite):
         """
         rows, batch, width = ops.shape(state)[0], ops.shape(memory.keys)[0], self.input_size
         (query,) = self.query(state)
+        if memory.keys.shape[0] == 1 and memory.penalty is None and not training:
+            # One sentence, as in LiteRT, whose product would pad v's one column to 32.
+            hidden = ops.tanh(memory.keys + ops.expand_dims(query, 1))
+            return ops.softmax(ops.sum(hidden * ops.reshape(self.energy, (width,)), 2))
         hidden = ops.expand_dims(memory.keys, 1) + ops.reshape(query, (batch, -1, 1, width))
         hidden = ops.reshape(ops.tanh(hidden), (batch, -1, width))
         # Masking v for each sentence equals masking tanh(…), and is far less work.

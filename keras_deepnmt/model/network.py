@@ -128,9 +128,9 @@ class Network(NamedLayer):
             encoded = self.encode(source, lengths, dropout, unroll)
             return self.force(encoded, targets, dropout, unroll).hidden
 
-    def previous_terms(self, ids: tf.Tensor) -> tuple[Any, tf.Tensor]:
+    def previous_terms(self, ids: tf.Tensor, embed: Embed | None = None) -> tuple[Any, tf.Tensor]:
         """Returns all that a step computes from the previous tokens, [rows], each [rows, width]."""
-        embedded = self.target_embedding(ids)
+        embedded = (embed or self.target_embedding)(ids)
         return self.decoder.cells[0].project(embedded), self.readout.previous_term(embedded)[0]
 
     def step(self, terms: tuple[Any, tf.Tensor], states: Any, memories: Any) -> Decoded:

@@ -96,13 +96,14 @@ def search(
 
     def extend(time: tf.Tensor, beams: Beams, states: Any, memory: Any, task: Task) -> Any:
         logits, states = step(tf.reshape(beams.last, [-1]), states, memory)
-        logits = tf.reshape(logits, [-1, width, size])
-        log_sum = _log_sum_exp(logits)
+        # Reshaping comes last, since LiteRT copies what has readers in two shapes.
+        log_sum = tf.reshape(_log_sum_exp(logits), [-1, width])
         allowed = logits + tf.gather(penalties, tf.cast(time < min_length, whole))
-        choice = choose(allowed, log_sum, beams, task, time)
+        choice = choose(tf.reshape(allowed, [-1, width, size]), log_sum, beams, task, time)
         if task.prefix is not None:
             last = tf.cast(tf.shape(task.prefix)[1] - 1, whole)
             token = tf.gather(task.prefix, tf.minimum(time, last), axis=1)
+            logits = tf.reshape(logits, [-1, width, size])
             gain = tf.gather(logits, tf.maximum(token, 0), axis=2, batch_dims=1) - log_sum
             token = tf.expand_dims(token, 1)
             choice = _where(token >= 0, Choice(slot, token, beams.log_prob + gain), choice)
@@ -158,7 +159,7 @@ def search(
 
 def _log_sum_exp(logits: tf.Tensor) -> tf.Tensor:
     # The softmax kernel is one fused pass, and quicker than `tf.reduce_logsumexp`.
-    return tf.reduce_max(logits, 2) - tf.math.log(tf.reduce_max(tf.nn.softmax(logits), 2))
+    return tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(tf.nn.softmax(logits), 1))
 
 
 def _rows(sentences: tf.Tensor, slots: tf.Tensor, width: int | tf.Tensor) -> tf.Tensor:
