@@ -5,12 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from keras_deepnmt import ModelConfig, Translator
+from keras_deepnmt import ModelConfig, TranslationModel, Translator
 from keras_deepnmt.exporting.warmup import read_warmup
 from keras_deepnmt.storage.folder import write_model
 from keras_deepnmt.storage.loading import load_model
@@ -158,14 +159,14 @@ def test_an_empty_batch_gives_empty_outputs_and_unequal_inputs_an_error(call, ex
         call("score", source=["a"], target=["a", "b"])
 
 
-def test_an_ensemble_with_two_vocabularies_loads_beside_another_export(
+def test_an_ensemble_with_an_lstm_and_two_vocabularies_loads_beside_another_export(
     deepnmt, call, expected, tmp_path
 ):
     vocabularies = learn(["one two three"] * 9, 280, "bpe"), learn(["un deux"] * 9, 275, "bpe")
-    for seed, depth in enumerate((2, 3)):
+    for seed, (depth, cell) in enumerate([(2, None), (3, keras.layers.LSTMCell)]):
         config = ModelConfig(embedding_size=4, state_size=5, dec_base_transition_depth=depth)
-        spec = ModelSpec(config, *vocabularies)
-        write_model(tmp_path / str(depth), spec, randomise(spec.build(), seed).arrays())
+        model = randomise(TranslationModel(config, *vocabularies, cell=cell), seed)
+        write_model(tmp_path / str(depth), ModelSpec.of(model), model.arrays())
     models, exports = f"{tmp_path / '2'},{tmp_path / '3'}", tmp_path / "exports"
     (exports / "7").mkdir(parents=True)
     result = deepnmt("export", f"--model={models}", f"--export_dir={exports}", "--max_length=6")

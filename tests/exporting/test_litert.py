@@ -1,0 +1,188 @@
+import configparser
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
+
+import keras_deepnmt as nmt
+from keras_deepnmt.cli.main import run
+from keras_deepnmt.exporting import one_sentence
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
+from keras_deepnmt.storage.loading import load_models
+from keras_deepnmt.text.dictionary import DictionaryVocabulary
+from support import ROOT, randomise, write_lines
+
+REQUIREMENTS = ROOT / "requirements-litert.txt"
+LIGHT = [sys.executable, Path(__file__).with_name("light_install.py"), REQUIREMENTS]
+
+
+def dictionary_model(seed, cell=None, **options):
+    words = DictionaryVocabulary([None, None, "a", "b@@", "c"])
+    config = nmt.ModelConfig(embedding_size=4, state_size=5, **options)
+    return randomise(nmt.TranslationModel(config, words, words, cell=cell), seed)
+
+
+def assert_same_results(ours, theirs, lines, **options):
+    config = nmt.SearchConfig(**options)
+    found, expected = ours.search(lines, config), theirs.search(lines, config)
+    for first, second in zip(found, expected, strict=True):
+        assert [(h.text, h.ids, h.finished) for h in first] == [
+            (h.text, h.ids, h.finished) for h in second
+        ]
+        assert [h.score for h in first] == pytest.approx([h.score for h in second], abs=1e-4)
+    return found
+
+
+def assert_same_scores(ours, theirs, lines, found):
+    ids = [[each.ids for each in group] for group in found]
+    scored = (runtime.score(lines, ids, attention=True) for runtime in (ours, theirs))
+    for groups in zip(*scored, strict=True):
+        for first, second in zip(*groups, strict=True):
+            np.testing.assert_allclose(first.token_log_probs, second.token_log_probs, atol=1e-4)
+            np.testing.assert_allclose(first.attention, second.attention, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def lite(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lite") / "déjà vu"
+    flags = ["--format=litert", "--beam_size=4", "--source_lang=en", "--target_lang=de"]
+    assert run(["export", f"--model={trained}", f"--export_dir={folder}", *flags]) == 0
+    return folder / "1"
+
+
+def test_lists_scores_and_attention_equal_tensorflows(lite, trained, corpus):
+    ours, theirs = (nmt.Translator.load(path).runtime for path in (lite, trained))
+    lines = [*corpus.lines, "", "Ünseen 日本 🐕", " ".join(corpus.lines), corpus.lines[0]]
+    assert_same_scores(
+        ours, theirs, lines, assert_same_results(ours, theirs, lines, beam_size=4, n_best=4)
+    )
+    assert_same_results(ours, theirs, lines, beam_size=2, n_best=2, length_penalty=0.0)
+    assert_same_results(ours, theirs, lines, beam_size=3, min_length=20, max_length=22)
+
+
+def test_lines_of_any_length_from_many_threads_keep_their_answers(lite, expected):
+    translator = nmt.Translator.load(lite)
+    lines = [*expected, "word " * 600] * 2
+    with ThreadPoolExecutor(5) as pool:
+        found = [text for (text,) in pool.map(lambda line: translator.translate([line]), lines)]
+    assert found == translator.translate(lines)
+    assert found[: len(expected)] == [*expected.values()]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("eager")
+def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeypatch):
+    deep = {"dec_depth": 2, "right_to_left": True}
+    models = [
+        dictionary_model(1, dec_high_cell="crgru", enc_depth=3, enc_bidirectional_depth=2, **deep),
+        dictionary_model(2, dec_high_cell="rgru", dec_base_transition_depth=3, **deep),
+        dictionary_model(3, keras.layers.LSTMCell, dec_high_cell="cgru", layer_norm=False, **deep),
+    ]
+    monkeypatch.setattr(one_sentence, "_LARGEST_TABLE", 50)  # Only the last is small enough.
+    tf.config.run_functions_eagerly(False)
+    ours = nmt.Translator.load(nmt.export(models, tmp_path, format="litert")).runtime
+    tf.config.run_functions_eagerly(True)
+    theirs, lines = TensorFlowRuntime(load_models(models)[0]), ["a zebra b@@ c"]
+    found = assert_same_results(ours, theirs, lines, n_best=5, max_length=3)
+    assert_same_scores(ours, theirs, lines, found)
+    known = ours.search(lines, nmt.SearchConfig(n_best=5, max_length=3, suppress_unk=True))
+    assert any("UNK" in h.text for h in found[0])
+    assert not any("UNK" in h.text for h in known[0])
+
+
+def test_int8_is_smaller_and_nearly_the_same_in_built_in_operations(lite, trained, expected):
+    folder = nmt.export(trained, lite.parent.parent / "int8", format="litert", quantize="int8")
+    small, large = ((each / "model.tflite").read_bytes() for each in (folder, lite))
+    assert len(small) < 0.8 * len(large)
+    codes = schema.ModelT.InitFromPackedBuf(small).operatorCodes
+    # With DEQUANTIZE, a whole table would be expanded in memory.
+    unwanted = {schema.BuiltinOperator.CUSTOM, schema.BuiltinOperator.DEQUANTIZE}
+    assert not unwanted & {code.builtinCode for code in codes}
+    rough, exact = (
+        nmt.Translator.load(each).score(expected, expected.values()) for each in (folder, lite)
+    )
+    assert rough != exact
+    assert rough == pytest.approx(exact, rel=0.05, abs=0.1)
+
+
+def test_the_light_install_answers_a_pipe_line_by_line_and_evaluates(
+    lite, expected, spawn, tmp_path
+):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    words = "translate", f"--model={lite}", "--format=jsonl", "--n_best=2"
+    process = spawn([*LIGHT, *words], **pipes)
+    for line, translation in expected.items():
+        print(line, file=process.stdin, flush=True)
+        best, _ = json.loads(process.stdout.readline())["hypotheses"]
+        assert best["text"] == translation
+    assert (process.communicate()[0], process.returncode) == ("", 0)
+
+    source = write_lines(tmp_path / "source", expected)
+    reference = write_lines(tmp_path / "reference", expected.values())
+    words = "evaluate", f"--model={lite}", f"--source={source}", f"--reference={reference}"
+    process = spawn([*LIGHT, *words, "--input_type=markup"], **pipes)
+    assert float(process.communicate()[0].split()[1]) > 50
+
+
+def test_the_light_install_is_a_part_of_the_whole_one():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    light = {line for line in REQUIREMENTS.read_text().splitlines() if not line.startswith("#")}
+    assert light < set(setup["options"]["install_requires"].split())
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["--beam_size=5"], "export again with --beam_size=5"),
+        (["--n_best=9", "--format=nbest"], "--n_best=9"),
+        (["--sample"], "cannot --sample"),
+        (["--prefixes={text}"], "prefix"),
+        (["--model={lite},{lite}"], "only by itself"),
+    ],
+)
+def test_what_the_export_fixed_is_refused_by_name(deepnmt, lite, tmp_path, flags, named):
+    text = write_lines(tmp_path / "text", ["A dog."])
+    flags = [flag.format(text=text, lite=lite) for flag in flags]
+    assert named in deepnmt("translate", f"--model={lite}", f"--input={text}", *flags, status=1).err
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, None])
+def test_a_half_copied_file_is_named(lite, tmp_path, kept):
+    graph = shutil.copytree(lite, tmp_path / "1") / "model.tflite"
+    graph.unlink() if kept is None else os.truncate(graph, int(kept * graph.stat().st_size))
+    with pytest.raises(nmt.InputError, match=r"model\.tflite"):
+        nmt.Translator.load(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_cell_that_litert_cannot_run_is_refused_and_leaves_nothing(tmp_path):
+    class ProbitCell(keras.layers.SimpleRNNCell):
+        def call(self, inputs, states, training=False):
+            output, _ = super().call(inputs, states)
+            return tf.math.erfinv(output), [output]
+
+    with pytest.raises(nmt.InputError, match=r"no operation for tf\.Erfinv"):
+        nmt.export(dictionary_model(1, ProbitCell), tmp_path, format="litert")
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["--quantize=int8"], "--format=litert"),
+        (["--source_lang=en"], "--target_lang"),
+        (["--source_lang=en", "--target_lang=High German"], "--target_lang must be a code"),
+    ],
+)
+def test_options_that_cannot_take_effect_are_refused(deepnmt, tmp_path, flags, named):
+    assert named in deepnmt("export", "--model=m", f"--export_dir={tmp_path}", *flags, status=1).err
