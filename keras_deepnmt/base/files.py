@@ -52,9 +52,12 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{path} already exists and is not an empty folder.")
-    with staging_folder(target) as partial:
+    # A shell's working folder, or a container's volume, cannot be swapped for another.
+    in_place = target.exists() and (target.samefile(os.curdir) or target.is_mount())
+    with staging_folder(target / "content" if in_place else target) as partial:
         yield partial
-        publish(partial, target)
+        for entry in list(partial.iterdir()) if in_place else [partial]:
+            publish(entry, target / entry.name if in_place else target)
 
 
 @contextlib.contextmanager

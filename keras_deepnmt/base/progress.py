@@ -4,9 +4,10 @@ import logging
 import os
 import sys
 import time
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
-from tqdm import tqdm
+if TYPE_CHECKING:  # Importing it takes a fifth of the time to a LiteRT export's first translation.
+    from tqdm import tqdm
 
 _LOG_SECONDS = 30
 
@@ -24,6 +25,8 @@ class _Lines:
 
 def show(line: str, timestamped: bool = False) -> None:
     """Writes a line to standard error. If nobody reads that any more, the work still goes on."""
+    from tqdm import tqdm
+
     try:
         tqdm.write(time.strftime("%Y-%m-%d %H:%M:%S ") * timestamped + line, file=sys.stderr)
     except OSError:  # A closed pipe, a terminal that hung up, or a log on a full disk.
@@ -36,8 +39,10 @@ def discard(stream: IO[str]) -> None:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
-def progress_bar(description: str, **options: Any) -> tqdm:
+def progress_bar(description: str, **options: Any) -> "tqdm":
     """Returns a bar, which shows only if the package logs at the level INFO."""
+    from tqdm import tqdm
+
     hidden = not logging.getLogger("keras_deepnmt").isEnabledFor(logging.INFO)
     if sys.stderr.isatty():
         place: dict[str, Any] = {"dynamic_ncols": True, "delay": 0.5}

@@ -59,7 +59,9 @@ def as_text(value: Any) -> str:
     """Returns an option's value as a user would type it."""
     if isinstance(value, tuple | list):
         return ",".join(map(as_text, value))
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    return str(value).encode(errors="backslashreplace").decode()  # A path need not be UTF-8.
 
 
 def spellings(options: Iterable[Option]) -> set[str]:

@@ -1,6 +1,7 @@
 """Declares an option once, as a dataclass field; flags, checks and docs are derived from it."""
 
 import dataclasses
+import functools
 import math
 import os
 import types
@@ -157,20 +158,24 @@ def pick(group: type[T], values: Mapping[str, Any]) -> T:
 
 def declared_options(*groups: type) -> dict[str, Option]:
     """Returns the options of `groups` by name, in the order of their declaration."""
-    options = {}
-    for group in groups:
-        topic = ""
-        for field in dataclasses.fields(group):
-            topic = field.metadata.get("topic", topic)
-            inner = typing.get_args(field.type)
-            options[field.name] = Option(
-                name=field.name,
-                kind=inner[0] if inner else typing.cast(type, field.type),
-                default=field.default,
-                optional=isinstance(field.type, types.UnionType),
-                is_list=typing.get_origin(field.type) is tuple,
-                **{**field.metadata, "topic": topic},
-            )
+    return {each.name: each for group in groups for each in _options_of(group)}
+
+
+@functools.cache
+def _options_of(group: type) -> list[Option]:
+    options, topic = [], ""
+    for field in dataclasses.fields(group):
+        topic = field.metadata.get("topic", topic)
+        inner = typing.get_args(field.type)
+        declared = Option(
+            name=field.name,
+            kind=inner[0] if inner else typing.cast(type, field.type),
+            default=field.default,
+            optional=isinstance(field.type, types.UnionType),
+            is_list=typing.get_origin(field.type) is tuple,
+            **{**field.metadata, "topic": topic},
+        )
+        options.append(declared)
     return options
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 
 import numpy as np
@@ -116,6 +117,11 @@ def test_a_line_that_a_flagfile_cannot_take_is_named(tmp_path, line):
 def test_a_written_flag_is_read_back(tmp_path, value):
     write_flagfile(tmp_path / "flags", {"valid_tsv": value})
     assert [flag.value for flag in read_flagfile(tmp_path / "flags")] == [value]
+
+
+def test_a_path_that_is_not_utf8_does_not_stop_the_writing_of_flags(tmp_path):
+    write_flagfile(tmp_path / "flags", {"valid_tsv": os.fsdecode(b"caf\xe9"), "seed": 2})
+    assert presets.read_options(tmp_path / "flags")["seed"] == 2
 
 
 def test_every_preset_gives_valid_options():

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -92,6 +93,7 @@ def test_what_format_version_2_added_is_stored_and_is_off_in_version_1(tmp_path)
     assert (spec.max_length_ratio, spec.cell, spec.target.clean("a\xa0b")) == (3, None, "a b")
 
 
+@pytest.mark.slow
 def test_a_spec_is_read_without_tensorflow(tmp_path):
     word_model().spec.write(tmp_path)
     program = (
@@ -163,6 +165,13 @@ def test_an_ensemble_needs_one_vocabulary_and_one_direction(tmp_path):
         load_models([tmp_path / "a", tmp_path / "c"])
     with pytest.raises(InputError, match="holds no model"):
         load_models(tmp_path)
+
+
+def test_an_empty_working_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = word_model()
+    write_model(".", stored.spec, stored.model.arrays())
+    assert sorted(os.listdir()) == ["config.json", "source.json", "target.json", "weights.npz"]
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
