@@ -25,7 +25,10 @@ Flags from files:
 
 
 def parse(
-    words: Sequence[str], options: Mapping[str, Option], is_known: Callable[[str], bool]
+    words: Sequence[str],
+    options: Mapping[str, Option],
+    is_known: Callable[[str], bool],
+    keep_presets: bool = False,
 ) -> dict[str, Any]:
     """Returns the values that presets, then flagfiles and flags in their order, give.
 
@@ -33,10 +36,15 @@ def parse(
         words: the command line after the command's name.
         options: the command's own options.
         is_known: says whether any command has a flag; in a file, such a flag only gets a warning.
+        keep_presets: leaves the presets to the caller, and returns their names as "preset".
     """
     own = spellings(options.values())
     valued = {*_SHARED, *spellings(each for each in options.values() if each.kind is not bool)}
-    flags = _expand(_typed(words, valued))
+    names, flags = _expand(_typed(words, valued))
+    if not keep_presets:
+        flags = [
+            flag for file in presets.preset_files(names) for flag in read_flagfile(file)
+        ] + flags
     for flag in flags:
         if flag.name not in own and not (flag.file and is_known(flag.name)):
             hint = suggestion(flag.name, [*own, *_SHARED], "--")
@@ -44,7 +52,8 @@ def parse(
     taken = [flag for flag in flags if flag.name in own]
     _warn_of_passed_over(flags, own)
     layers = itertools.groupby(taken, lambda flag: flag.file)
-    return merge(*(flag_values(layer, options) for _, layer in layers))
+    values = merge(*(flag_values(layer, options) for _, layer in layers))
+    return values | {"preset": names} if keep_presets else values
 
 
 def describe(options: Mapping[str, Option]) -> str:
@@ -98,8 +107,8 @@ def _typed(words: Sequence[str], valued: set[str]) -> Iterator[Flag]:
         yield Flag(name, value if equals or name in valued else None)
 
 
-def _expand(typed: Iterable[Flag]) -> list[Flag]:
-    """Puts each flagfile's flags in its place, and the presets' before all others."""
+def _expand(typed: Iterable[Flag]) -> tuple[str, list[Flag]]:
+    """Returns the presets' names, and the other flags with each flagfile's in its place."""
     flat: list[Flag] = []
     for flag in typed:
         included = flag.name == "flagfile" and flag.value
@@ -107,6 +116,5 @@ def _expand(typed: Iterable[Flag]) -> list[Flag]:
     for flag in flat:
         if flag.name == "flagfile" or (flag.name == "preset" and flag.value is None):
             raise flag.error(f"--{flag.name} needs a value.")
-    files = presets.preset_files(",".join(f.value or "" for f in flat if f.name == "preset"))
-    first = [flag for file in files for flag in read_flagfile(file)]
-    return first + [flag for flag in flat if flag.name != "preset"]
+    names = ",".join(flag.value or "" for flag in flat if flag.name == "preset")
+    return names, [flag for flag in flat if flag.name != "preset"]

@@ -117,7 +117,8 @@ def _dispatch(words: Sequence[str]) -> None:
         usage = f"usage: deepnmt {name} [flags]"
         print(usage, command_summary(name), flags.describe(command_options(name)), sep="\n\n")
     else:
-        _module(name).run(flags.parse(words[1:], command_options(name), _is_known))
+        keep_presets = getattr(_module(name), "KEEP_PRESETS", False)
+        _module(name).run(flags.parse(words[1:], command_options(name), _is_known, keep_presets))
 
 
 def _explanation(error: Exception, command: str) -> str | None:

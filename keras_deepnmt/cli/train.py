@@ -8,7 +8,8 @@ from typing import Any
 
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.config import ModelConfig, TrainingConfig
+from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
+from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.options import REQUIRED, Options, option, pick
 
 log = logging.getLogger(__name__)
@@ -24,13 +25,15 @@ class Flags(Options):
 
 
 OPTIONS = (Flags, TrainingConfig, ModelConfig)
+KEEP_PRESETS = True  # `train` warns of a needless flag, but not of a needless part of a preset.
 
 
 def run(values: Mapping[str, Any]) -> None:
     folder = Path(pick(Flags, values).model_dir)
     from keras_deepnmt.training.remembered import run_options
 
-    start_tensorflow(pick(TrainingConfig, run_options(folder, values)))
+    given = merge(presets.resolve(values["preset"]), values)
+    start_tensorflow(pick(TrainingConfig, run_options(folder, given)))
     from keras_deepnmt import train
     from keras_deepnmt.training.signals import Interrupted
 

@@ -201,6 +201,12 @@ def as_set(group: Options) -> dict[str, Any]:
     return {name: None if isinstance(value, Derived) else value for name, value in values.items()}
 
 
+def not_default(group: Options) -> list[str]:
+    """Names the options of `group` that were set to something else than their default."""
+    declared = declared_options(type(group))
+    return [name for name, value in as_set(group).items() if value != declared[name].default]
+
+
 def with_absolute_paths(values: Mapping[str, Any], *groups: type) -> dict[str, Any]:
     """Returns `values` with paths that hold in any working folder. A pipe's name stays."""
 

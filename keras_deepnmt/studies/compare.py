@@ -10,7 +10,7 @@ from typing import Any
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
-from keras_deepnmt.config.options import pick
+from keras_deepnmt.config.options import not_default, pick
 from keras_deepnmt.config.training import LIMITS
 from keras_deepnmt.evaluation.metrics import evaluate
 from keras_deepnmt.inference.translator import Translator
@@ -86,7 +86,9 @@ def _has_references(result: Result) -> bool:
 
 
 def _measure(place: Path, values: Mapping[str, Any], tests: TestSets) -> dict[str, Any]:
-    progress = run_training(place, values, beside=[RESULT])
+    progress = run_training(
+        place, values, not_default(pick(TrainingConfig, values)), beside=[RESULT]
+    )
     stored = load_model([place], "compare")
     translator = Translator.from_model(stored.model)
     translator.translate(["Warm up."])

@@ -1,7 +1,7 @@
 """`train`: from text files to a model folder."""
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import ModelConfig, TrainingConfig, presets
-from keras_deepnmt.config.options import as_set, pick
+from keras_deepnmt.config.options import as_set, not_default, pick
 from keras_deepnmt.corpus.intake import rereadable_texts, warn_of_leaks
 from keras_deepnmt.training import checkpoints, preparation
 from keras_deepnmt.training.callbacks import check_callbacks
@@ -55,18 +55,21 @@ def train(
         KeyboardInterrupt: after SIGINT, SIGTERM or SIGHUP, once a checkpoint is saved.
     """
     given = presets.resolve(preset, *(as_set(each).items() for each in configs), options.items())
+    asked = {*options, *(name for each in configs for name in not_default(each))}
     with as_files(given, data, validation_data) as files:
-        run_training(Path(model_dir).expanduser(), given | files, list(callbacks))
+        run_training(Path(model_dir).expanduser(), given | files, asked, list(callbacks))
 
 
 def run_training(
     folder: Path,
     given: Mapping[str, Any],
+    asked: Collection[str] = (),
     callbacks: Sequence[keras.callbacks.Callback] = (),
     beside: Sequence[str] = (),
 ) -> Progress:
     """Trains with the options in `given`, and returns how far the run came.
 
+    `asked` names those that the user chose one by one, which get a warning if they have no effect.
     `beside` names the caller's own files in `folder`.
     """
     values = run_options(folder, given)
@@ -82,7 +85,7 @@ def run_training(
                 stack.enter_context(claimed(folder, beside))
                 with rereadable_texts(preparation.training_texts(config)) as texts:
                     pairs = validation_pairs(config)
-                    prepared = preparation.prepare(folder, texts, values, given)
+                    prepared = preparation.prepare(folder, texts, values, given, asked)
                     if pairs and not checkpoints.exist(folder):
                         warn_of_leaks(texts, pairs[0])
         except Exception:

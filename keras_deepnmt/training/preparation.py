@@ -4,7 +4,7 @@ import dataclasses
 import json
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +51,13 @@ def training_texts(config: TrainingConfig) -> list[ParallelText]:
 
 
 def prepare(
-    folder: Path, texts: list[ParallelText], values: Mapping[str, Any], given: Mapping[str, Any]
+    folder: Path,
+    texts: list[ParallelText],
+    values: Mapping[str, Any],
+    given: Mapping[str, Any],
+    asked: Collection[str],
 ) -> Prepared:
-    """Readies the claimed `folder` for a run with `values`, of which the user set those `given`."""
+    """Readies the claimed `folder` for a run with `values`. The rest is as in `run_training`."""
     config = pick(TrainingConfig, values)
     resuming = bool(checkpoints(folder))
     initial = _initial(folder, config)
@@ -66,7 +70,7 @@ def prepare(
             log.warning("%s is gone, so options that are not given have their defaults.", FLAGS)
     else:
         spec = _new_spec(texts, config, values, initial)
-    warn_of_unused(given, config, spec.config, learnt)
+    warn_of_unused({n: v for n, v in given.items() if n in asked}, config, spec.config, learnt)
     frozen_paths(spec, config.freeze)  # Finds a mistake before the corpus is encoded.
     if config.freeze and not config.init_from:
         log.warning("Without --init_from, the parts in --freeze keep their random weights.")

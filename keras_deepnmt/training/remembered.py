@@ -1,7 +1,7 @@
 """`train.flags`: the options that a run goes on with unless it is given others. No TensorFlow."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +61,10 @@ def warn_of_unused(
     """Names the `given` options that cannot take effect in a run with `config` and `model`."""
 
     def changed(group: Any, names: tuple[str, ...], usual: Any) -> list[str]:
-        return [n for n in names if n in given and getattr(group, n) != getattr(usual, n)]
+        return [n for n in names if getattr(group, n) != getattr(usual, n)]
 
-    def warn(names: list[str], reason: str) -> None:
-        if names:
+    def warn(names: Iterable[str], reason: str) -> None:
+        if names := [name for name in names if name in given]:
             flags = ", ".join(f"--{name}={as_text(given[name])}" for name in names)
             log.warning("No effect %s: %s.", reason, flags)
 
@@ -75,7 +75,7 @@ def warn_of_unused(
         reason = (
             "with --init_from, unless --new_vocab is set" if inherited else "with --source_vocab"
         )
-        warn([name for name in VOCABULARY_OPTIONS if name in given], reason)
+        warn(VOCABULARY_OPTIONS, reason)
     if config.init_from:
         warn(changed(config, ("initializer", "unigram_bias"), TrainingConfig), "with --init_from")
     if not (config.valid_source or config.valid_tsv):

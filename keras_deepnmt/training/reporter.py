@@ -123,7 +123,10 @@ class Reporter(contextlib.AbstractContextManager["Reporter"]):
         improved = finite and (progress.best is None or value > progress.best)
         if improved:
             progress.best = value
-        progress.stale = 0 if improved else progress.stale + scheduled
+        # A score that is still 0 says nothing of whether the model is learning.
+        costs = (each["cross_entropy"] for each in progress.validations)
+        learning = progress.best == 0 and all(metrics["cross_entropy"] < cost for cost in costs)
+        progress.stale = 0 if improved or learning else progress.stale + scheduled
         progress.validations.append({"step": progress.step, "seconds": progress.seconds, **metrics})
         for group, values in (("valid", metrics), ("update_gate", found.update_gates)):
             self._summaries.scalars(progress.step, {f"{group}/{n}": v for n, v in values.items()})

@@ -36,6 +36,13 @@ def test_the_best_metric_picks_the_weights_and_ends_the_run(
     assert all(re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d ", line) for line in err.splitlines())
 
 
+def test_patience_waits_while_bleu_is_zero_and_the_cross_entropy_falls(
+    train, scripted, corpus, tmp_path
+):
+    scripted.scores = [(0, 1, 5), (0, 2, 4), (0, 3, 3), (0, 3, 3.5)]
+    assert "Finished at step 4" in train(tmp_path, valid_steps=1, patience=1, **corpus.files).err
+
+
 def test_a_parent_is_kept_until_it_is_beaten(deepnmt, scripted, trained, corpus, tmp_path):
     scripted.scores = [(30, 50, 1), (1, 5, 6), (30, 50, 1), (31, 50, 2)]
     options = {"init_from": trained, "valid_steps": 1, "vocab_size": 999, **corpus.files}
@@ -125,6 +132,7 @@ def test_flags_that_cannot_take_effect_are_named(train, scripted, tmp_path):
     assert "No effect without a validation set: --patience=3." in err
     assert "No effect with --dec_depth=1: --dec_high_cell=cgru." in err
     assert "No effect outside the run's updates: --profile_steps=5,6." in err
+    assert "warning" not in train(tmp_path, max_steps=1, preset="transfer").err
     err = train(tmp_path, max_steps=2, unigram_bias=True).err
     assert "No effect once a run has begun: --unigram_bias=true." in err
 
