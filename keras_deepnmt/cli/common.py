@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_file
@@ -17,9 +17,15 @@ if TYPE_CHECKING:
     from keras_deepnmt.inference.runtime import Runtime
     from keras_deepnmt.inference.translator import Translator
 
-flag_group = dataclasses.dataclass(frozen=True, kw_only=True)
+T = TypeVar("T")
 SIDES = ("source", "target")
 SAMPLING_AND_LISTS = ("n_best", "sample", "temperature", "top_k", "seed")
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def flag_group(group: type[T]) -> type[T]:
+    """Makes a command's class of options a dataclass."""
+    return dataclasses.dataclass(frozen=True, kw_only=True)(group)
 
 
 @flag_group

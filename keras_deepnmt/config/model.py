@@ -5,7 +5,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.config.options import Options, declared_options, option, pick, refuse_unknown
+from keras_deepnmt.config.options import (
+    Options,
+    declared_options,
+    option,
+    pick,
+    refuse_unknown,
+    updated,
+)
 
 _DEPTH: dict[str, Any] = {"minimum": 1, "maximum": 64}
 _WIDTH: dict[str, Any] = {"minimum": 1, "maximum": 16_384}
@@ -114,7 +121,7 @@ class ModelConfig(Options):
         """
         config = cls(**values)
         for name in (each.name for each in declared_options(cls).values() if each.optional):
-            if (unset := dataclasses.replace(config, **{name: None})) == config:
+            if (unset := updated(config, {name: None})) == config:
                 config = unset
         return config
 

@@ -124,7 +124,7 @@ def p_value(baseline: list[str], system: list[str], references: list[str], signa
         return 1.0
     logging.getLogger("sacrebleu").setLevel(logging.WARNING)
     tokeniser = dict(part.split(":", 1) for part in signature.split("|"))["tok"]
-    systems = [("baseline", baseline), ("system", system)]
+    systems: list[tuple[str, Sequence[str]]] = [("baseline", baseline), ("system", system)]
     results: Any = PairedTest(systems, {"BLEU": _bleu(tokeniser)}, [references], "bs")()[1]
     return float(results["BLEU"][1].p_value)
 
