@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 import keras_deepnmt
@@ -54,6 +55,8 @@ def export(
             raise InputError(f"An export has no default for `{name}`; pass it when translating.")
     base = _checked(Path(export_dir).expanduser())
     members, defaults = load_models(model)
+    if not all(np.isfinite(w.numpy()).all() for each in members for w in each.model.weights):
+        raise InputError("The model has weights that are not numbers: its training has diverged.")
     record = exports.ExportRecord(
         **dataclasses.asdict(config),
         search=updated(defaults, options),

@@ -176,6 +176,13 @@ def test_a_cell_that_litert_cannot_run_is_refused_and_leaves_nothing(tmp_path):
     assert not os.listdir(tmp_path)
 
 
+def test_weights_that_have_diverged_are_not_rounded_into_an_export(tmp_path):
+    model = dictionary_model(1)
+    model.output_layer.bias.assign(np.full(5, np.nan))
+    with pytest.raises(nmt.InputError, match="not numbers"):
+        nmt.export(model, tmp_path, format="litert", quantize="int8")
+
+
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
