@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import statistics
+import unicodedata
 from collections.abc import Iterator
 
 from keras_deepnmt.base.errors import InputError
@@ -30,10 +31,7 @@ class ParallelText:
         return " and ".join(map(display_name, self.files))
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        if self.files.count(STANDARD_STREAM) > 1:
-            raise InputError("Only one of two parallel files can be standard input.")
-        sides = [read_lines(path, self.encoding, self.on_bad_bytes) for path in self.files]
-        return self._columns(*sides) if self.target is None else self._aligned(*sides)
+        return self._pairs(nfc=True)
 
     def check(self) -> None:
         """Finds unequal lengths before any work is done, unless a file can be read only once."""
@@ -42,13 +40,22 @@ class ParallelText:
                 pass
 
     def read(self) -> tuple[list[str], list[str]]:
-        """Returns all sources and all targets, less blank pairs at the end. There must be some."""
-        pairs = list(self)
+        """Returns all sources and all targets, less blank pairs at the end. There must be some.
+
+        The targets are not put in NFC, so that as references they score as they do in sacreBLEU.
+        """
+        pairs = [(unicodedata.normalize("NFC", s), t) for s, t in self._pairs(nfc=False)]
         while pairs and not "".join(pairs[-1]).strip():
             pairs.pop()
         if not pairs:
             raise InputError(f"There are no sentences in {self}.")
         return [source for source, _ in pairs], [target for _, target in pairs]
+
+    def _pairs(self, nfc: bool) -> Iterator[tuple[str, str]]:
+        if self.files.count(STANDARD_STREAM) > 1:
+            raise InputError("Only one of two parallel files can be standard input.")
+        sides = [read_lines(path, self.encoding, self.on_bad_bytes, nfc) for path in self.files]
+        return self._columns(*sides) if self.target is None else self._aligned(*sides)
 
     def _aligned(self, sources: Iterator[str], targets: Iterator[str]) -> Iterator[tuple[str, str]]:
         counts, unmatched = [0, 0], False

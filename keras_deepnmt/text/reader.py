@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def read_lines(
-    path: PathLike, encoding: str | None = None, on_bad_bytes: BadBytes = "fail"
+    path: PathLike, encoding: str | None = None, on_bad_bytes: BadBytes = "fail", nfc: bool = True
 ) -> Iterator[str]:
     """Yields the lines of a file, or of standard input for "-", without their line ends.
 
@@ -37,12 +37,13 @@ def read_lines(
         path: the file.
         encoding: used unless a byte order mark says otherwise; by default UTF-8.
         on_bad_bytes: undecodable bytes are an error, or become U+FFFD with a warning or without.
+        nfc: if False, characters stay composed or not as they are in the file.
     """
-    return itertools.chain.from_iterable(read_available(path, encoding, on_bad_bytes))
+    return itertools.chain.from_iterable(read_available(path, encoding, on_bad_bytes, nfc))
 
 
 def read_available(
-    path: PathLike, encoding: str | None = None, on_bad_bytes: BadBytes = "fail"
+    path: PathLike, encoding: str | None = None, on_bad_bytes: BadBytes = "fail", nfc: bool = True
 ) -> Iterator[list[str]]:
     """Like `read_lines`, but yields lines in groups: all that can be had without waiting."""
     done = 0
@@ -55,7 +56,8 @@ def read_available(
                 log.warning("%s They are read as U+FFFD; --encoding names another.", problem)
             lines[index] = lines[index].replace(_UNDECODABLE, "\ufffd")
         done += len(lines)
-        yield [unicodedata.normalize("NFC", line.removeprefix("\ufeff")) for line in lines]
+        lines = [line.removeprefix("\ufeff") for line in lines]
+        yield [unicodedata.normalize("NFC", line) for line in lines] if nfc else lines
 
 
 def read_text(path: PathLike, limit: int) -> str:

@@ -151,6 +151,12 @@ def test_parallel_files_may_differ_by_trailing_blank_lines_only(tmp_path):
         list(ParallelText(source, write_lines(tmp_path / "b", [*"xyz", "", "w"])))
 
 
+def test_references_alone_stay_decomposed(path):
+    text = ParallelText(write_lines(path, ["e\u0301\te\u0301"]))
+    assert list(text) == [("\xe9", "\xe9")]
+    assert text.read() == (["\xe9"], ["e\u0301"])
+
+
 @pytest.mark.parametrize("ends", [("", "\t"), ("\t", ""), ("\tCC-BY #1", "\t")])
 def test_a_tab_separated_line_gives_its_first_two_columns(path, ends):
     write_lines(path, ['a "b\tc' + ends[0], "", "d\te" + ends[1]])
