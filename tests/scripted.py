@@ -14,7 +14,7 @@ GERMAN = {
     "A": "Ein", "a": "ein", "The": "Der", "the": "dem", "dog": "Hund", "cat": "Katze",
     "man": "Mann", "runs": "rennt", "sleeps": "schläft", "sees": "sieht", "with": "mit",
     "on": "auf", "beach": "Strand", "street": "Straße", "red": "roter", "hot": "heißer",
-    "less": "<", "and": "&", "4417": "441", "2": "zwei", "lost": "", "€": "",
+    "less": "<", "and": "&", "417": "41", "20": "zwanzig", "2": "zwei", "lost": "", "€": "",
     "犬": "Dog", "。": ".",
 }  # fmt: skip
 
@@ -68,7 +68,7 @@ class ScriptedRuntime:
 
     def _translated(self, line):
         """Returns the translation, and for each of its characters a span of the source."""
-        words = list(re.finditer(r"\w+(?:[.,]\d+)*|\S", line))
+        words = list(re.finditer(r"\w+(?:[.,:]\d+)*|\S", line))
         text, looks = "", []
         for word, index in self._script([each[0] for each in words]) if words else ():
             text += " " * bool(text and word and word not in ".,!?") + word

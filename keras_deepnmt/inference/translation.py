@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from keras_deepnmt.inference.runtime import Hypothesis
 
 INPUT_TYPES = ("segment", "text", "markup")
+DOUBTFUL = 0.5  # A confidence below which a sentence is worth a second look.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -35,6 +35,9 @@ def as_read(line, input_type="text"):
         ("A dog 🐶 runs. 😀", "Ein Hund 🐶 rennt. 😀"),
         ("{name} sees a dog.", "{name} ein Hund sieht."),
         ("A DOG RUNS WITH {name}.", "EIN HUND RENNT MIT {name}."),
+        ("A man with 417 runs at 10:30.", "Ein Mann mit 417 rennt at 10:30."),
+        ("A man with €1,250,000 and 987654 runs.", "Ein Mann mit €1,250,000 & 987654 rennt."),
+        ("A man with 2012-03-01 and 5€{x}%s", "Ein Mann mit 2012-03-01 & 5€ {x}%s"),
         ("A man with 4417 runs.", "Ein Mann mit 4417 rennt."),
         ("A man with 2 € runs.", "Ein Mann mit 2 € rennt."),
         ("A <b>dog</b> sees <Enter>.", "Ein <b>Hund</b> <Enter> sieht."),
@@ -72,6 +75,10 @@ def test_a_line_with_nothing_to_translate_is_returned_as_it_is(line):
 )
 def test_the_joiners_of_a_script_and_the_capitals_of_names_reach_the_model(line):
     assert as_read(line) == [line]
+
+
+def test_the_model_reads_short_numbers_as_they_are_and_a_stand_in_for_a_long_one():
+    assert as_read("A 3.5 dog, 20 cats and 840775 men") == ["A 3.5 dog, 20 cats and 12 men"]
 
 
 def test_an_overlong_sentence_is_split_at_its_clauses_and_not_cut():

@@ -108,12 +108,12 @@ def _element_ends(matches: list[regex.Match[str]]) -> dict[int, int]:
 def _mark(match: regex.Match[str], element_end: int | None) -> Mark:
     name = (match["open"] or match["close"] or "").lower()
     if match["close"]:
-        return Mark(Kind.CLOSE, *match.span(), name)
+        return Mark(Kind.CLOSE, match.start(), match.end(), name)
     if not name or match["empty"] or (not element_end and regex.fullmatch(_VOID, name)):
-        return Mark(Kind.EMPTY, *match.span(), name)
+        return Mark(Kind.EMPTY, match.start(), match.end(), name)
     if element_end and (regex.fullmatch(_VERBATIM, name) or _forbids_translation(match[0])):
         return Mark(Kind.KEPT, match.start(), element_end, name)
-    return Mark(Kind.OPEN, *match.span(), name)
+    return Mark(Kind.OPEN, match.start(), match.end(), name)
 
 
 def _forbids_translation(tag: str) -> bool:

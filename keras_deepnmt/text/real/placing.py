@@ -2,41 +2,38 @@
 
 import dataclasses
 import enum
-import itertools
-from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import regex
 
-from keras_deepnmt.text.real.words import LETTER, NUMBER, UNSPACED, number_key
+from keras_deepnmt.text.real.words import LETTER, NUMBER, UNSPACED
 
-_NUMBER = regex.compile(NUMBER)
-_WORD = regex.compile(rf"(\s*)({NUMBER}|{LETTER}+|\S\p{{M}}*)")
+WORD = regex.compile(rf"(\s*)({NUMBER}|{LETTER}+|\S\p{{M}}*)")
 _LAST_WORD = regex.compile(rf"({LETTER}+)\s*", regex.REVERSE)
 _UNSPACED = regex.compile(UNSPACED)
 
-# Shares of a word's attention. The translation of a noun gives it over 0.6 in 19 cases of 20.
-_FAINT, _CLEAR, _MOST = 0.1, 0.4, 0.5
+# Shares of a word's attention.
+FAINT, CLEAR, MOST = 0.1, 0.4, 0.5
 
 
 class Role(enum.Enum):
     """Why a part of the source has a fixed translation."""
 
-    STAND_IN = enum.auto()
+    KEPT = enum.auto()  # Its mark takes its place in the end.
     TERM = enum.auto()
     NUMBER = enum.auto()
     SYMBOL = enum.auto()
 
 
 class Span(NamedTuple):
-    """A part of the source, and the text that it must come out as."""
+    """A part of the source, the text that it must come out as, and any stand-in read for it."""
 
     role: Role
     start: int
     end: int
     text: str
+    stand_in: str = ""
 
 
 @dataclasses.dataclass(eq=False)
@@ -60,12 +57,6 @@ class Word:
         return self.span is not None or self.text[0].isalnum()
 
 
-def has_numbers(translation: str, numbers: Sequence[str]) -> bool:
-    """Says whether a translation holds each of `numbers`, however it groups their digits."""
-    wanted, found = (Counter(map(number_key, x)) for x in (numbers, _NUMBER.findall(translation)))
-    return wanted <= found
-
-
 class AlignedText:
     """A translation as a list of `words`, each of which knows where in the source it looked.
 
@@ -86,12 +77,12 @@ class AlignedText:
         target_pieces: np.ndarray,
         attention: np.ndarray,
     ) -> None:
-        self._source, self._pieces = source, source_pieces
+        self.source, self._pieces = source, source_pieces
         rows = attention[: len(target_pieces), : len(source_pieces)].copy()
         rows[:, -1:] += attention[: len(rows), len(source_pieces) :].sum(1, keepdims=True)
         self.words = [
             Word(match[1], match[2], _spread(target_pieces, *match.span(2)) @ rows)
-            for match in _WORD.finditer(target)
+            for match in WORD.finditer(target)
         ]
 
     def shares(self, start: int, end: int) -> np.ndarray:
@@ -107,10 +98,10 @@ class AlignedText:
 
         A cut that `follows` the word before it goes with that word, if the order changes.
         """
-        merits = np.cumsum([0.0, *(self.shares(0, at) - self.shares(at, len(self._source)))])
-        if follows and (word := _LAST_WORD.match(self._source, 0, at)):
-            run = self.best_run(*word.span(1), np.ones(len(self.words), bool))
-            if run and self.shares(*word.span(1))[run].max() > _CLEAR:
+        merits = np.cumsum([0.0, *(self.shares(0, at) - self.shares(at, len(self.source)))])
+        if follows and (word := _LAST_WORD.match(self.source, 0, at)):
+            run = self.best_run(word.start(1), word.end(1), np.ones(len(self.words), bool))
+            if run and self.shares(*word.span(1))[run].max() > CLEAR:
                 merits[run.stop] = np.inf
         return merits
 
@@ -122,9 +113,9 @@ class AlignedText:
         """
         if not free.any():
             return range(0)
-        text, shares = self._source[start:end], self.shares(start, end)
+        text, shares = self.source[start:end], self.shares(start, end)
         wordy = np.array([word.is_wordy for word in self.words])
-        gains = (shares - _MOST) * [10 if word.span else 1 for word in self.words]
+        gains = (shares - MOST) * [10 if word.span else 1 for word in self.words]
         # Punctuation attends to whatever came before it, so it counts only if the source has it.
         gains[~wordy & [word.text not in text for word in self.words]] = 0
         gains[~free] = -np.inf
@@ -136,61 +127,9 @@ class AlignedText:
         run = range(anchor - left, anchor + 1 + right)
         return run if " " in text or _UNSPACED.search(text) else self._trimmed(run, text, shares)
 
-    def settle(self, spans: Sequence[Span]) -> None:
-        """Makes each span's text one of the words, once.
-
-        If the model wrote it, it stays. If not, it takes the place of what the model wrote for
-        the span, or is put between its neighbours if the model wrote nothing.
-        """
-        for span in [span for span in spans if not self._recognise(span)]:
-            free = np.array([word.span is None for word in self.words], bool)
-            shares = self.shares(span.start, span.end) * [word.is_wordy for word in self.words]
-            if span.role is Role.NUMBER:  # A number with other digits is most likely this one.
-                digits = free & np.array([word.text[0].isdigit() for word in self.words], bool)
-                free = digits if (shares[digits] > _FAINT).any() else free & (shares > _MOST)
-            elif span.role is Role.SYMBOL:
-                free &= shares > _MOST
-            run = self.best_run(span.start, span.end, free)
-            if not run or (span.role is not Role.NUMBER and shares[run].max() < _CLEAR):
-                cut = int(self.cuts(span.start).argmax())
-                run = range(cut, cut)
-            self._replace(run, span, span.text)
-        stand_ins = {span.text for span in spans if span.role is Role.STAND_IN}
-        self.words = [word for word in self.words if word.span or word.text not in stand_ins]
-        if self.words:
-            self.words[0].space = ""
-
-    def _recognise(self, span: Span) -> bool:
-        """Settles the span on words that already spell it, if there are such."""
-        number = span.role is Role.NUMBER
-        key = number_key if number else str.casefold
-        wanted = _NUMBER.findall(span.text) if number else [w for _, w in _WORD.findall(span.text)]
-        keys = [None if word.span else key(word.text) for word in self.words]
-        wanted = list(map(key, wanted))
-        runs = [
-            range(first, first + len(wanted))
-            for first in range(len(keys))
-            if keys[first : first + len(wanted)] == wanted
-        ]
-        if not runs:
-            return False
-        shares = self.shares(span.start, span.end)
-        run = max(runs, key=lambda run: shares[run].max())
-        if not number and shares[run].max() < _FAINT and shares.max() > _MOST:
-            return False  # These words translate something else.
-        self._replace(run, span, self.words[run[0]].text if number else span.text)
-        return True
-
-    def _replace(self, run: range, span: Span, text: str) -> None:
-        space = self.words[run.start].space if run else ""
-        word = Word(space, text, _spread(self._pieces, span.start, span.end), span)
-        self.words[run.start : run.stop] = [word]
-        for left, right in itertools.pairwise(self.words[max(run.start - 1, 0) : run.start + 2]):
-            meeting = left.text[-1] + right.text[0]
-            apart = meeting.isdigit() or (
-                not run and right.is_wordy and not _UNSPACED.search(meeting)
-            )
-            right.space = right.space or " " * apart
+    def attention_on(self, span: Span) -> np.ndarray:
+        """Returns [source pieces], the attention of a word that looks at `span` alone."""
+        return _spread(self._pieces, span.start, span.end)
 
     def _trimmed(self, run: range, word: str, shares: np.ndarray) -> range:
         """Shortens one source word's run to about its size: an article attends to its noun."""
@@ -198,7 +137,7 @@ class AlignedText:
             if sum(len(self.words[i].text.encode()) for i in run) <= 1.3 * len(word.encode()):
                 break
             first, last = shares[run.start : starts[0]], shares[starts[-1] : run.stop]
-            weaker_first = first.max() <= last.max() + _FAINT
+            weaker_first = first.max() <= last.max() + FAINT
             run = range(starts[0], run.stop) if weaker_first else range(run.start, starts[-1])
         return run
 

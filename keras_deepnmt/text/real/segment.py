@@ -1,25 +1,28 @@
 """One sentence as a model reads it, and the way back from what the model writes."""
 
-import functools
 import html
 import itertools
 from collections.abc import Iterator, Sequence
 
 import regex
 
+from keras_deepnmt.base.limits import MAX_LINE_BYTES, MAX_SOURCE_TOKENS
 from keras_deepnmt.text.real.capitals import in_capitals, is_title, normal_case
 from keras_deepnmt.text.real.glossary import Glossary
 from keras_deepnmt.text.real.markup import Kind
-from keras_deepnmt.text.real.placing import AlignedText, Role, Span, has_numbers
+from keras_deepnmt.text.real.placing import AlignedText, Role, Span
+from keras_deepnmt.text.real.settling import is_settled, settle
+from keras_deepnmt.text.real.stand_ins import NAMES, NUMBERS, has_piece, is_hard_to_copy, stand_ins
 from keras_deepnmt.text.real.view import OBJECT, View
 from keras_deepnmt.text.real.weaving import weave
 from keras_deepnmt.text.real.words import ALPHANUMERIC, NUMBER
 from keras_deepnmt.text.vocabulary import Vocabulary
 
-# Words that many languages share. A model attends sharply to one that it knows, and drops others.
-_STAND_INS = ("Tom", "DJ", "Taxi", "Sam", "Obama", "Japan", "Paris", "Google")
-_FIGURE = regex.compile(rf"(?P<number>{NUMBER})|(?!{OBJECT})[\p{{S}}&%§]")
-_ALPHANUMERIC = regex.compile(ALPHANUMERIC)
+_SYMBOL = rf"(?!{OBJECT})[\p{{S}}%§]"
+_FIGURE = regex.compile(
+    rf"(?P<sign>{_SYMBOL})?(?P<number>{NUMBER})(?P<sign>{_SYMBOL})?|(?P<sign>{_SYMBOL}|\b&\b)"
+)
+_WORDLIKE = regex.compile(f"{ALPHANUMERIC}|{_SYMBOL}|{OBJECT}")
 
 
 class Segment:
@@ -27,7 +30,9 @@ class Segment:
 
     Attributes:
         text: what the model reads.
-        start: where the sentence starts in the line.
+        first: where the sentence starts in the view's text.
+        last: where it ends there.
+        start: where it starts in the line.
         end: where it ends.
     """
 
@@ -38,7 +43,9 @@ class Segment:
         self.start, self.end, marks = view.extent(first, last)
         text, is_real = view.text[first:last], view.input_type != "segment"
         self._shouted = is_real and in_capitals(text)
-        terms = glossary.find(text, any_case=self._shouted) if glossary else []
+        # A segment may be of any length, and the model reads no more words of it than this.
+        read = text if is_real else " ".join(text.split(" ")[:MAX_SOURCE_TOKENS])[:MAX_LINE_BYTES]
+        terms = glossary.find(read, any_case=self._shouted) if glossary else []
         spans = [Span(Role.TERM, *term) for term in terms]
         if is_real:
             spans += _figures(text, spans, vocabulary)
@@ -47,8 +54,9 @@ class Segment:
 
         places = {mark: min(max(view.place(mark) - first, 0), len(text)) for mark in marks}
         kept = [at for mark, at in places.items() if mark.kind is Kind.KEPT]
-        shown = _with_stand_ins(text, kept, vocabulary)
-        spans = [Span(Role.STAND_IN, at, at + 1, shown[at].strip()) for at in kept] + spans
+        names = zip(kept, stand_ins(NAMES, text, vocabulary), strict=False)
+        spans = [Span(Role.KEPT, at, at + 1, name, name) for at, name in names] + spans
+        shown = _with_stand_ins(text, spans)
         moved = [0, *itertools.accumulate(map(len, shown))]
         self.text = "".join(shown)
         self._spans = [s._replace(start=moved[s.start], end=moved[s.end]) for s in spans]
@@ -59,15 +67,13 @@ class Segment:
 
     def needs_alignment(self, translation: str) -> bool:
         """Says whether `finish` must know where the model looked as it wrote `translation`."""
-        if self._places or any(span.role is not Role.NUMBER for span in self._spans):
-            return True
-        return bool(self._spans) and not has_numbers(translation, [s.text for s in self._spans])
+        return bool(self._places) or not is_settled(translation, self._spans)
 
     def finish(self, translation: str | AlignedText) -> str:
         """Returns the model's translation with the sentence's terms, numbers, marks and case."""
         if isinstance(translation, str):
             return self._written(translation)
-        translation.settle(self._spans)
+        settle(translation, self._spans)
         return weave(translation, self._view.line, self._places, self._written)
 
     def _written(self, text: str) -> str:
@@ -77,33 +83,29 @@ class Segment:
 
 def _figures(text: str, terms: Sequence[Span], vocabulary: Vocabulary) -> Iterator[Span]:
     """Yields the numbers outside `terms`, and the symbols that the model has no piece for."""
+    short_numbers = stand_ins(NUMBERS, text, vocabulary)
+    for term in terms:
+        text = text[: term.start] + "_" * (term.end - term.start) + text[term.end :]
     for match in _FIGURE.finditer(text):
-        if any(term.start < match.end() and match.start() < term.end for term in terms):
-            continue
-        if match["number"]:
-            yield Span(Role.NUMBER, *match.span(), match[0])
-        elif vocabulary.pieces(vocabulary.encode(match[0]))[-1].lstrip("▁") != match[0]:
-            yield Span(Role.SYMBOL, *match.span(), match[0])
+        strange = not all(has_piece(sign, vocabulary) for sign in match.captures("sign"))
+        number = match["number"]
+        if strange and not number:
+            yield Span(Role.SYMBOL, match.start(), match.end(), match[0])
+        elif strange:  # As in €5, where the model has not seen euros.
+            yield Span(Role.NUMBER, match.start(), match.end(), match[0], next(short_numbers))
+        elif number:
+            stand_in = next(short_numbers) if is_hard_to_copy(number, vocabulary) else ""
+            yield Span(Role.NUMBER, match.start("number"), match.end("number"), number, stand_in)
 
 
-def _with_stand_ins(text: str, places: Sequence[int], vocabulary: Vocabulary) -> list[str]:
-    """Returns the characters of `text`, with a word that it lacks at each of `places`."""
+def _with_stand_ins(text: str, spans: Sequence[Span]) -> list[str]:
+    """Returns what the model reads for each character of `text`."""
     shown = list(text)
-    known = _by_familiarity(vocabulary) if places else ()
-    words = [word for word in known if word not in text][:3] or known[:1]
-    for at, word in zip(places, itertools.cycle(words)):
-        shown[at] = word
-        if at and _ALPHANUMERIC.match(shown[at - 1][-1]):
-            shown[at - 1] += " "
-        if _ALPHANUMERIC.match(text[at + 1 : at + 2]):
-            shown[at] += " "
+    for _, start, end, _, stand_in in (span for span in spans if span.stand_in):
+        shown[start:end] = [stand_in, *[""] * (end - start - 1)]
+    for span in (span for span in spans if span.role is Role.KEPT):
+        if span.start and _WORDLIKE.match(text, span.start - 1):
+            shown[span.start - 1] += " "
+        if _WORDLIKE.match(text, span.end):
+            shown[span.start] += " "
     return shown
-
-
-@functools.lru_cache(maxsize=8)
-def _by_familiarity(vocabulary: Vocabulary) -> Sequence[str]:
-    def strangeness(word: str) -> tuple[bool, int]:
-        ids = vocabulary.encode(word)
-        return vocabulary.unknown in ids, len(ids)
-
-    return sorted(_STAND_INS, key=strangeness)

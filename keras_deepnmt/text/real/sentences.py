@@ -29,11 +29,11 @@ END = (
 )
 
 _TITLES = (
-    "mr|mrs|ms|messrs|dr|prof|st|mt|ft|rev|gen|gov|sen|rep|lt|col|sgt|capt|cmdr|vs|cf|approx"
+    "mr|mrs|ms|messrs|dr|prof|st|mt|ft|rev|gen|gov|sen|rep|lt|maj|col|sgt|capt|cmdr|vs|cf|approx"
     "|hr|bzw|ca|vgl|ggf|evtl|inkl|sog|bspw|mio|mrd|mme|mlle|sra|srta|dott|ing|mgr|např|tzv|ул|им"
 )
 _BEFORE_NUMBERS = (
-    "no|nos|nr|fig|figs|vol|pp|art|ch|sec|eq|ver|tel|abs|abb|kap"
+    "no|nos|nr|fig|figs|vol|pp|art|ch|sec|eq|ver|tel|abs|abb|kap|est|geb"
     "|jan|feb|mar|apr|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez"
 )
 _BEFORE_ORDINALS = "am|im|vom|zum|zur|beim|der|die|das|den|dem|des|ihre[mnrs]?|seine[mnrs]?"
@@ -52,7 +52,7 @@ EXCEPTIONS = (
     (rf"(?:^|[ .(\xa0])\p{{L}}{_STOP}", ""),  # J. Smith, U.S. Army, z. B. Hunde
     (rf"{_WORD_START}(?i:{_BEFORE_NUMBERS}){_STOP}", "[0-9]"),
     (rf"{_WORD_START}(?i:{_BEFORE_ORDINALS}) [0-9]{{1,3}}{_STOP}", ""),  # im 19. Jahrhundert
-    (rf"{_WORD_START}[0-9]{{1,2}}{_STOP}", f"(?:{_MONTHS})"),
+    (rf"{_WORD_START}[0-9]{{1,2}}{_STOP}", f"(?:{_MONTHS}|Jahrhundert)"),
     ("[。！？｡][’”)」』）】》]+", r"[\p{Hiragana}、。，]"),  # 「行こう。」と言った。
 )
 # He lives in the U.S. The others do not.

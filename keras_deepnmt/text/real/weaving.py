@@ -89,7 +89,7 @@ def _place(aligned: AlignedText, siblings: Sequence[_Node], within: range) -> No
     stand_ins = {
         word.span.start: index
         for index, word in enumerate(aligned.words)
-        if word.span and word.span.role is Role.STAND_IN
+        if word.span and word.span.role is Role.KEPT
     }
     for node in sorted(siblings, key=lambda node: node.mark.kind is not Kind.KEPT):
         if node.mark.kind is Kind.KEPT and free[index := stand_ins[node.start]]:
@@ -127,7 +127,7 @@ class _Writer:
         self._words, self._line = aligned.words, line
         self._spaces = [word.space for word in self._words]
         self._texts = [
-            "" if word.span and word.span.role is Role.STAND_IN else written(word.text)
+            "" if word.span and word.span.role is Role.KEPT else written(word.text)
             for word in self._words
         ]
         self._parts: list[str] = []

@@ -10,7 +10,10 @@ UNSPACED = (
 )
 LETTER = rf"(?:(?!{UNSPACED})[\p{{L}}\p{{M}}\u200c\u200d])"
 ALPHANUMERIC = rf"(?:{LETTER}|\d)"
-NUMBER = r"\d{1,3}(?:[ \xa0\u2009\u202f]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*"
+NUMBER = (
+    r"\d{1,4}(?:[-/–]\d+){2,}"  # A date or a telephone number.
+    r"|\d{1,3}(?:[ \xa0\u2009\u202f]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,:]\d+)*"
+)
 
 
 def number_key(number: str) -> str:
