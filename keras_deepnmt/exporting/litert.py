@@ -1,28 +1,29 @@
-"""Converts the inference graph to a LiteRT file of built-in operations, for a sentence a call."""
+"""Converts the inference graph to a LiteRT file of built-in operations."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
+from keras import ops
 from tensorflow.lite.python.convert_phase import ConverterError
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.exporting.one_sentence import OneSentence
+from keras_deepnmt.exporting.unpadded import Unpadded
 from keras_deepnmt.inference.ensemble import Settings, Tokens
 from keras_deepnmt.storage import exports
 from keras_deepnmt.storage.folder import StoredModel
 from keras_deepnmt.storage.saved_weights import variables
 
-_IDS = tf.TensorSpec([None], tf.int32)
+_BATCH, _ROW = (tf.TensorSpec([rows, None], tf.int32) for rows in (None, 1))
 _WHOLE, _REAL, _FLAG = (tf.TensorSpec([], kind) for kind in (tf.int32, tf.float32, tf.bool))
 
 
 def write_litert(folder: Path, members: Sequence[StoredModel], width: int, int8: bool) -> None:
     """Writes the graph, with its weights, beside an export's record. `width` is its widest beam."""
-    graph = OneSentence(members, int8)
+    graph = Unpadded(members, int8)
 
-    @tf.function(input_signature=[_IDS, _WHOLE, _REAL, _WHOLE, _WHOLE, _FLAG], autograph=False)
+    @tf.function(input_signature=[_BATCH, _WHOLE, _REAL, _WHOLE, _WHOLE, _FLAG], autograph=False)
     def search(
         source: tf.Tensor,
         beam_size: tf.Tensor,
@@ -32,12 +33,12 @@ def write_litert(folder: Path, members: Sequence[StoredModel], width: int, int8:
         suppress_unk: tf.Tensor,
     ) -> dict[str, tf.Tensor]:
         settings = Settings(length_penalty, min_length, max_length, suppress_unk, None, None)
-        slots = tf.reshape(beam_size, [1])
-        return graph.translate(_batch(source), slots, settings, width=width)._asdict()
+        slots = tf.fill(tf.shape(source)[:1], beam_size)
+        return graph.translate(_tokens(source), slots, settings, width=width)._asdict()
 
-    @tf.function(input_signature=[_IDS, _IDS], autograph=False)
+    @tf.function(input_signature=[_ROW, _ROW], autograph=False)
     def score(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
-        return graph.score(_batch(source), _batch(target))._asdict()
+        return graph.score(_tokens(source), _tokens(target))._asdict()
 
     root = tf.Module()
     root.weights = variables(graph.models)
@@ -54,5 +55,6 @@ def write_litert(folder: Path, members: Sequence[StoredModel], width: int, int8:
     (folder / exports.LITERT_GRAPH).write_bytes(content)
 
 
-def _batch(ids: tf.Tensor) -> Tokens:
-    return Tokens(tf.expand_dims(ids, 0), tf.shape(ids))
+def _tokens(ids: tf.Tensor) -> Tokens:
+    rows, length = ops.shape(ids)
+    return Tokens(ids, tf.fill([rows], length))

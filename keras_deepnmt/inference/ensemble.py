@@ -75,7 +75,7 @@ class Ensemble:
             settings: the search's.
             prefix: what each translation must start with.
             keys: [batch], if given, hypotheses are sampled with each line's key as their seed.
-            width: the most `slots`, where shapes must be known in advance.
+            width: the most `slots`, where shapes must not change. Then all sources are one length.
         """
         encoded = self._encode(source)
         steps = self._steppers()

@@ -1,5 +1,6 @@
 """Runs a LiteRT export, without TensorFlow."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,13 @@ from keras_deepnmt.inference.runtime import Rows, Runtime
 from keras_deepnmt.storage import exports
 
 _SIGNATURES = ("search", "score")
+# A batch shares the reading of the weights, but steps until its last sentence ends, and a large one
+# overflows the processor's cache.
+_BATCH_LINES, _BATCH_TOKENS = 4, 256
 
 
 class LiteRTRuntime(Runtime):
-    """Takes one sentence a call, which needs no padding and costs no more than a batch would.
+    """Searches for a few sentences at once, which have the same length and so need no padding.
 
     Each call that is under way has an interpreter to itself, so none waits for another.
 
@@ -27,7 +31,7 @@ class LiteRTRuntime(Runtime):
     """
 
     def __init__(self, folder: Path, record: exports.ExportRecord) -> None:
-        super().__init__(exports.read_spec(folder), cores(), largest_batch=1)
+        super().__init__(exports.read_spec(folder), cores())
         self._widest = record.search.width
         self._path = folder / exports.LITERT_GRAPH
         try:
@@ -54,7 +58,7 @@ class LiteRTRuntime(Runtime):
             raise InputError("A LiteRT export cannot start from a prefix. Use the model's folder.")
         return self._run(
             "search",
-            source=np.array(sources[0], np.int32),
+            source=np.array(sources, np.int32),
             beam_size=np.array(config.width, np.int32),
             length_penalty=np.array(config.length_penalty, np.float32),
             min_length=np.array(config.min_length, np.int32),
@@ -65,13 +69,21 @@ class LiteRTRuntime(Runtime):
     def _score_batch(
         self, sources: Rows, targets: Sequence[Rows]
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        source = np.array(sources[0], np.int32)
         # The graph takes no empty target. What it gives for the stand-in is trimmed away.
         found = [
-            self._run("score", source=source, target=np.array(ids or [0], np.int32))
-            for ids in targets[0]
+            self._run("score", source=_row(source), target=_row(ids or [0]))
+            for source, group in zip(sources, targets, strict=True)
+            for ids in group
         ]
         return [(each["token_log_probs"][0], each["attention"][0]) for each in found]
+
+    def _batches(self, sizes: Sequence[int], most: int, budget: int) -> list[list[int]]:
+        order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
+        batches = []
+        for size, group in itertools.groupby(order, sizes.__getitem__):
+            rows, count = list(group), max(1, min(most, _BATCH_LINES, _BATCH_TOKENS // size))
+            batches += [rows[start : start + count] for start in range(0, len(rows), count)]
+        return batches
 
     def _run(self, signature: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         try:
@@ -89,3 +101,7 @@ class LiteRTRuntime(Runtime):
             return {name: interpreter.get_signature_runner(name) for name in _SIGNATURES}
         except ValueError as error:
             raise InputError(f"{self._path} is damaged or incomplete ({error!s:.100}).") from None
+
+
+def _row(ids: Sequence[int]) -> np.ndarray:
+    return np.array([ids], np.int32)

@@ -77,14 +77,12 @@ class Runtime(abc.ABC):
     Args:
         spec: the model's, or that of an ensemble's first.
         threads: how many batches are under way at once.
-        largest_batch: the most lines that the graph takes, if it has a limit.
     """
 
-    def __init__(self, spec: ModelSpec, threads: int, largest_batch: int | None = None) -> None:
+    def __init__(self, spec: ModelSpec, threads: int) -> None:
         self.source, self.target = spec.source, spec.target
         self._right_to_left = spec.config.right_to_left
         self._threads = threads
-        self._largest_batch = largest_batch
 
     def search(
         self,
@@ -239,10 +237,13 @@ class Runtime(abc.ABC):
             hypotheses.append(Hypothesis(text, ids, log_prob, score, finished))
         return hypotheses
 
+    def _batches(self, sizes: Sequence[int], most: int, budget: int) -> list[list[int]]:
+        return batches_by_length(sizes, most, budget)
+
     def _in_batches(
         self, run: Callable[[list[int]], list[T]], sizes: Sequence[int], most: int, budget: int
     ) -> list[T]:
-        batches = batches_by_length(sizes, min(most, self._largest_batch or most), budget)
+        batches = self._batches(sizes, most, budget)
         results: dict[int, T] = {}
         for rows, found in zip(batches, map_threads(run, batches, self._threads), strict=True):
             results.update(zip(rows, found, strict=True))

@@ -63,11 +63,11 @@ class Attention(DropoutSite):
         """
         rows, batch, width = ops.shape(state)[0], ops.shape(memory.keys)[0], self.input_size
         (query,) = self.query(state)
-        if memory.keys.shape[0] == 1 and memory.penalty is None and not training:
-            # One sentence, as in LiteRT, whose product would pad v's one column to 32.
-            hidden = ops.tanh(memory.keys + ops.expand_dims(query, 1))
-            return ops.softmax(ops.sum(hidden * ops.reshape(self.energy, (width,)), 2))
         hidden = ops.expand_dims(memory.keys, 1) + ops.reshape(query, (batch, -1, 1, width))
+        if memory.penalty is None and not training:
+            # No padding, as in LiteRT, whose product would pad v's one column to 32.
+            energies = ops.sum(ops.tanh(hidden) * ops.reshape(self.energy, (width,)), 3)
+            return ops.reshape(ops.softmax(energies), (-1, ops.shape(memory.keys)[1]))
         hidden = ops.reshape(ops.tanh(hidden), (batch, -1, width))
         # Masking v for each sentence equals masking tanh(…), and is far less work.
         vector = ops.expand_dims(self.drop(ops.reshape(self.energy, (1, width)), training), 2)
@@ -79,9 +79,9 @@ class Attention(DropoutSite):
 
 def mix(weights: Any, values: Any) -> Any:
     """Σ_i α_i v_i: maps [rows, source] and [batch, source, width] to [rows, width]."""
-    rows, batch = ops.shape(weights)[0], ops.shape(values)[0]
-    mixed = ops.matmul(ops.reshape(weights, (batch, rows // batch, -1)), values)
-    return ops.reshape(mixed, (-1, values.shape[-1]))
+    batch, source, width = ops.shape(values)
+    mixed = ops.matmul(ops.reshape(weights, (batch, -1, source)), values)
+    return ops.reshape(mixed, (-1, width))
 
 
 def batch_major(x: Any) -> Any:

@@ -4,9 +4,9 @@ Each sentence has a fixed number of slots. A hypothesis that ends keeps its slot
 rest compete for fewer: that is the original's shrinking beam. A sentence leaves the batch as soon
 as none of its slots is live.
 
-The same code becomes a LiteRT graph, for a batch of one. So no shape changes from one step to the
-next, and whole numbers have the type of `Task.slots`: a GPU keeps int64 on the device, where int32
-would make it wait for the host, while LiteRT divides only int32.
+The same code becomes a LiteRT graph, where a change of shape is slow; there a batch stays together
+to its end. Whole numbers have the type of `Task.slots`: a GPU keeps int64 on the device, where
+int32 would make it wait for the host, while LiteRT divides only int32.
 """
 
 from collections.abc import Callable, Sequence
@@ -85,16 +85,19 @@ def search(
         task: what is asked.
         rules: what is allowed.
         choose: beam search or sampling.
-        width: at least the largest of `task.slots`.
+        width: at least the largest of `task.slots`. If it is an `int`, no shape ever changes: no
+            sentence leaves the batch, so all must have the same `max_length`.
     """
     whole, size = task.slots.dtype, rules.penalty.shape[0]
-    batch = ops.shape(task.slots)[0]
+    batch, together = ops.shape(task.slots)[0], isinstance(width, int)
     slot = tf.cast(tf.range(width), whole)
     position = tf.range(tf.maximum(tf.reduce_max(task.max_length), 1))
     penalties = tf.stack([rules.penalty, rules.penalty + forbid([rules.eos], size)])
     min_length = tf.cast(rules.min_length, whole)
 
-    def extend(time: tf.Tensor, beams: Beams, states: Any, memory: Any, task: Task) -> Any:
+    def extend(
+        time: tf.Tensor, beams: Beams, states: Any, memory: Any, task: Task, sentences: tf.Tensor
+    ) -> Any:
         logits, states = step(tf.reshape(beams.last, [-1]), states, memory)
         # Reshaping comes last, since LiteRT copies what has readers in two shapes.
         log_sum = tf.reshape(_log_sum_exp(logits), [-1, width])
@@ -115,7 +118,6 @@ def search(
         history = tf.gather(beams.ids, parents, batch_dims=1)
         ids = tf.where(position == time, tf.expand_dims(tokens, 2), history)
         beams = Beams(ids, tokens, log_prob, (tokens == rules.eos) & (log_prob > IMPOSSIBLE))
-        sentences = tf.cast(tf.range(ops.shape(parents)[0]), whole)
         return time + 1, beams, _gather(states, _rows(sentences, parents, width))
 
     def active(time: tf.Tensor, beams: Beams, task: Task) -> tf.Tensor:
@@ -123,10 +125,12 @@ def search(
         return live & (time < task.max_length)
 
     def advance(time: tf.Tensor, beams: Beams, states: Any, memory: Any, task: Task) -> Any:
-        """Steps until some sentence is done."""
+        """Steps until some sentence is done; or all are, if they stay together."""
+        enough = tf.reduce_any if together else tf.reduce_all
+        sentences = tf.cast(tf.range(ops.shape(task.slots)[0]), whole)
         return _while(
-            lambda time, beams, _: tf.reduce_all(active(time, beams, task)),
-            lambda time, beams, states: extend(time, beams, states, memory, task),
+            lambda time, beams, _: enough(active(time, beams, task)),
+            lambda time, beams, states: extend(time, beams, states, memory, task, sentences),
             (time, beams, states),
         )
 
@@ -152,7 +156,7 @@ def search(
     places = tf.cast(tf.range(batch), whole)
     states = _gather(states, _rows(places, tf.zeros_like(slot), 1))
     start = tf.zeros([], whole), beams, states
-    if task.slots.shape[0] == 1:
+    if together:
         return advance(*start, memory, task)[1]
     return _while(lambda *carried: tf.size(carried[-1]) > 0, advance_some, (*start, places))[1]
 

@@ -15,7 +15,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import keras_deepnmt as nmt
 from keras_deepnmt.cli.main import run
-from keras_deepnmt.exporting import one_sentence
+from keras_deepnmt.exporting import unpadded
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.storage.loading import load_models
 from keras_deepnmt.text.dictionary import DictionaryVocabulary
@@ -69,6 +69,18 @@ def test_lists_scores_and_attention_equal_tensorflows(lite, trained, corpus):
     assert_same_results(ours, theirs, lines, beam_size=3, min_length=20, max_length=22)
 
 
+def test_lines_that_share_a_batch_end_at_their_own_times(lite, corpus):
+    runtime = nmt.Translator.load(lite).runtime
+    lines = corpus.train["train_source"].read_text().splitlines()
+    together, alone = (
+        [best.ids for (best,) in runtime.search(lines, nmt.SearchConfig(beam_size=4, batch_size=n))]
+        for n in (32, 1)
+    )
+    assert together == alone
+    sizes = [len(runtime.source.encode(line)) for line in lines]
+    assert len(set(zip(sizes, map(len, alone), strict=True))) > len(set(sizes))
+
+
 def test_lines_of_any_length_from_many_threads_keep_their_answers(lite, expected):
     translator = nmt.Translator.load(lite)
     lines = [*expected, "word " * 600] * 2
@@ -87,7 +99,7 @@ def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeyp
         dictionary_model(2, dec_high_cell="rgru", dec_base_transition_depth=3, **deep),
         dictionary_model(3, keras.layers.LSTMCell, dec_high_cell="cgru", layer_norm=False, **deep),
     ]
-    monkeypatch.setattr(one_sentence, "_LARGEST_TABLE", 50)  # Only the last is small enough.
+    monkeypatch.setattr(unpadded, "_LARGEST_TABLE", 50)  # Only the last is small enough.
     tf.config.run_functions_eagerly(False)
     ours = nmt.Translator.load(nmt.export(models, tmp_path, format="litert")).runtime
     tf.config.run_functions_eagerly(True)

@@ -1,4 +1,4 @@
-"""The inference graph for a batch of one, in the forms that LiteRT runs well.
+"""The inference graph for sentences of equal length, in the forms that LiteRT runs well.
 
 The cells and the search are those of every other path. What differs is how embeddings are stored,
 and the loop over a sentence.
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from keras import ops
 from tensorflow.compiler.tf2xla.python import xla
 
 from keras_deepnmt.inference.ensemble import Ensemble, Tokens
@@ -24,8 +25,8 @@ from keras_deepnmt.storage.folder import StoredModel
 _LARGEST_TABLE = 2**23
 
 
-class OneSentence(Ensemble):
-    """An `Ensemble` whose batches are one sentence, so that nothing is padded.
+class Unpadded(Ensemble):
+    """An `Ensemble` for batches in which nothing is padded.
 
     It reads the embeddings when it is made. With `int8`, it stores them in that type.
     """
@@ -97,7 +98,7 @@ def _unroll(
 ) -> Advanced:
     """See `Unroll`. LiteRT has no `TensorArray`, but it can overwrite a slice of a tensor."""
     projected = cell.project(inputs)
-    steps = tf.shape(tf.nest.flatten(projected)[0])[0]
+    steps, batch, _ = ops.shape(tf.nest.flatten(projected)[0])
 
     def body(count: tf.Tensor, old: list[tf.Tensor], found: list[tf.Tensor]) -> Any:
         time = steps - 1 - count if backwards else count
@@ -115,6 +116,6 @@ def _unroll(
     widths = [cell.units]
     if memory:
         widths += [memory.annotations.shape[-1], tf.shape(memory.annotations)[1]]
-    start = 0, list(states), [tf.zeros([steps, 1, width]) for width in widths]
+    start = 0, list(states), [tf.zeros([steps, batch, width]) for width in widths]
     _, last, (output, *attended) = tf.while_loop(lambda count, *_: count < steps, body, start)
     return Advanced(output, last, *attended)
