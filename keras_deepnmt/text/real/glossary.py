@@ -10,11 +10,12 @@ import regex
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.text.normalise import TYPOGRAPHIC_SPACES, normalise
-from keras_deepnmt.text.real.words import ALPHANUMERIC
+from keras_deepnmt.text.real.words import ALPHANUMERIC, INVISIBLE
 
 log = logging.getLogger(__name__)
 
 _WORD = regex.compile(rf"{ALPHANUMERIC}+|\S\p{{M}}*")  # A mark of punctuation is a word too.
+_INVISIBLE = regex.compile(INVISIBLE)
 
 
 class Glossary:
@@ -34,7 +35,8 @@ class Glossary:
         # term is a key too, so a match is found word by word however many terms there are.
         self._entries: dict[str, dict[str, str]] = {}
         for source, target in terms.items() if isinstance(terms, Mapping) else terms:
-            words, key = _WORD.findall(normalise(source).replace("’", "'")), ""
+            visible = normalise(_INVISIBLE.sub("", source))
+            words, key = _WORD.findall(visible.replace("’", "'")), ""
             if not words or not (target := normalise(target, TYPOGRAPHIC_SPACES)):
                 continue
             for word in words:

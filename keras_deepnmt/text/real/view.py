@@ -8,7 +8,7 @@ from html.entities import html5
 import regex
 
 from keras_deepnmt.text.real.markup import Kind, Mark, find_tags
-from keras_deepnmt.text.real.words import ALPHANUMERIC, UNSPACED
+from keras_deepnmt.text.real.words import ALPHANUMERIC, INVISIBLE, UNSPACED
 
 OBJECT = "\ufffc"  # Unicode's object replacement character, which shows a kept span.
 
@@ -32,14 +32,9 @@ _SPAN = "|".join(
 )
 _PICTURE = r"[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}]"
 _EMOJI = rf"(?:(?:{_PICTURE}|[0-9#*]\ufe0f?\u20e3)[\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]*+)++"
-# Joiners shape the letters of many scripts, and are noise in the three that are named.
-_INVISIBLE = (
-    r"(?<![^\p{Latin}\p{Greek}\p{Cyrillic}\p{Common}])[\u200c\u200d]++"
-    r"|(?![\u200c\u200d\u180b-\u180f])\p{Default_Ignorable_Code_Point}|(?![\s\x1c-\x1e])\p{Cc}"
-)
 _SPECIAL = regex.compile(
     rf"(?P<kept>(?:{_SPAN})(?: ?(?:{_SPAN}))*)|(?P<emoji>{_EMOJI})"
-    rf"|(?P<entity>{_ENTITY})|(?P<invisible>{_INVISIBLE})"
+    rf"|(?P<entity>{_ENTITY})|(?P<invisible>{INVISIBLE})"
 )
 _PLAIN = regex.compile(r"""(?:[a-zA-Z0-9 ,;!?'"()-]|[.:](?![\w/]))*+""")  # The usual case, quickly.
 

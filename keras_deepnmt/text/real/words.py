@@ -1,4 +1,4 @@
-"""What counts as a word or a number, where terms are matched and where tags are put."""
+"""What counts as a letter, a number or nothing, where terms are matched and tags are put."""
 
 import unicodedata
 
@@ -10,6 +10,11 @@ UNSPACED = (
 )
 LETTER = rf"(?:(?!{UNSPACED})[\p{{L}}\p{{M}}\u200c\u200d])"
 ALPHANUMERIC = rf"(?:{LETTER}|\d)"
+# Joiners shape the letters of many scripts, and are noise in the three that are named.
+INVISIBLE = (
+    r"(?<![^\p{Latin}\p{Greek}\p{Cyrillic}\p{Common}])[\u200c\u200d]++"
+    r"|(?![\u200c\u200d\u180b-\u180f])\p{Default_Ignorable_Code_Point}|(?![\s\x1c-\x1e])\p{Cc}"
+)
 NUMBER = (
     r"\d{1,4}(?:[-/–]\d+){2,}"  # A date or a telephone number.
     r"|\d{1,3}(?:[ \xa0\u2009\u202f]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,:]\d+)*"

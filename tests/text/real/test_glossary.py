@@ -33,6 +33,7 @@ def test_terms_are_found_in_a_script_without_spaces():
     ("content", "columns"),
     [
         ("en,de\nhot dog,Würstchen\n", ()),
+        ("en,de\nhot d\xadog\u200b,Würstchen\n", ()),
         (
             '\ufeffTerms\r\n\r\nEnglish;German;Note\r\n" hot\xa0dog ";Würstchen;\r\ncat;;to do\r\n',
             (),
