@@ -33,6 +33,7 @@ def by_sentence(translate: Callable[[tf.Tensor], tf.Tensor], text: tf.Tensor) ->
 def _split(text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns what `split_sentences` does, end to end, and the row of each sentence."""
     parts, rows = _cut(_marked(text, rule.END), tf.range(tf.size(text)))
+    parts, rows = _cut(tf.strings.regex_replace(parts, rule.RUN_ON, rb"\1" + _CUT + rb"\2"), rows)
 
     def holds(ending: str, start: str) -> tf.Tensor:
         starts = tf.strings.regex_full_match(parts, f"(?:{start})(?s:.*)")

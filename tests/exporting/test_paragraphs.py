@@ -10,6 +10,7 @@ from keras_deepnmt.text.real.sentences import rejoin, sentence_places
 PARTS = [
     *("A dog", "runs", "Dr", "U.S", "No", "The ", "im 19", "3", "Mai", "と", "犬", "é", "\0"),
     *(". ", ". ", ".", "! ", "。", "。」", '."  ', " ", "\xa0", "\n", "\r\n", "\t", "\x1f", ", "),
+    *(" sand A cat", " type A cat", " A and "),
     *("word " * 60, "a clause of some length, " * 15, "犬" * 180),
 ]
 

@@ -74,7 +74,21 @@ def test_any_text_is_translated_and_its_sentences_are_where_they_say(input_type,
 
 HOSTILE = [
     *"a.<{%& \u0301\u200d🐕。1",
-    *("a. ", "a@", "a.b", "a-", "{a", "%(a", "www.", "http://(", "1,", "1 ", "&#", "&amp;"),
+    *(
+        "a. ",
+        " dog A cat",
+        "a@",
+        "a.b",
+        "a-",
+        "{a",
+        "%(a",
+        "www.",
+        "http://(",
+        "1,",
+        "1 ",
+        "&#",
+        "&amp;",
+    ),
     *("<a ", "<a b='", "<b>", "</b>", "<code>", "<!--", "<![CDATA[", '<a b="<a c=\'" d="\' '),
 ]
 

@@ -1,9 +1,9 @@
 """Where sentences end.
 
 The rule is a few patterns, in the syntax that the `regex` module and TensorFlow's RE2 share, so
-that a SavedModel applies the very same ones. Text is cut after every `END`; a cut is undone where
-one of `EXCEPTIONS` holds, unless `FRESH_START` does too; and what is still too long is cut again by
-each of `SHORTENERS`.
+that a SavedModel applies the very same ones. Text is cut after every `END` and inside a `RUN_ON`; a
+cut is undone where one of `EXCEPTIONS` holds, unless `FRESH_START` does too; and what is still too
+long is cut again by each of `SHORTENERS`.
 """
 
 import itertools
@@ -27,7 +27,13 @@ END = (
     f"|[。！？｡]+[’”)」』）】》]*{SPACE}*"
     f"|[{_BREAKS}]{SPACE}*"
 )
+# A full stop that was forgotten, before an English sentence. The cut is between the two groups.
+RUN_ON = "( [a-z]{3,} )((?:A|An|The|Two|Three|Four) [a-z]{3})"
 
+_LABELLED = (
+    "the|and|type|class|grade|group|category|plan|option|vitamin|hepatitis|letter|column|section"
+    "|part|point|figure|table|size|level|model|phase|press|select|click|between|from|that|with"
+)
 _TITLES = (
     "mr|mrs|ms|messrs|dr|prof|st|mt|ft|rev|gen|gov|sen|rep|lt|maj|col|sgt|capt|cmdr|vs|cf|approx"
     "|hr|bzw|ca|vgl|ggf|evtl|inkl|sog|bspw|mio|mrd|mme|mlle|sra|srta|dott|ing|mgr|např|tzv|ул|им"
@@ -53,6 +59,8 @@ EXCEPTIONS = (
     (rf"{_WORD_START}(?i:{_BEFORE_NUMBERS}){_STOP}", "[0-9]"),
     (rf"{_WORD_START}(?i:{_BEFORE_ORDINALS}) [0-9]{{1,3}}{_STOP}", ""),  # im 19. Jahrhundert
     (rf"{_WORD_START}[0-9]{{1,2}}{_STOP}", f"(?:{_MONTHS}|Jahrhundert)"),
+    (f" (?:{_LABELLED}) ", ""),  # a vitamin A deficiency
+    ("[a-z] ", "A (?:and|are|has|was|were|will|can) "),
     ("[。！？｡][’”)」』）】》]+", r"[\p{Hiragana}、。，]"),  # 「行こう。」と言った。
 )
 # He lives in the U.S. The others do not.
@@ -67,7 +75,7 @@ WORTH_TRANSLATING = r"\p{L}"
 # A translation that ends otherwise is parted from the next by a space, even if the source was not.
 UNSPACED_END = r"[。！？｡、，；：」』）】》\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}][’”)]?"
 
-_END = regex.compile(END)
+_END, _RUN_ON = regex.compile(END), regex.compile(RUN_ON)
 _FRESH_START, *_EXCEPTIONS = (
     (regex.compile(before, regex.REVERSE), regex.compile(after))
     for before, after in (FRESH_START, *EXCEPTIONS)
@@ -127,7 +135,7 @@ def needs_space(translation: str) -> bool:
 
 
 def _whole_sentences(text: str) -> list[str]:
-    parts = list(_cut(text, _END))
+    parts = [part for each in _cut(text, _END) for part in _cut(each, _RUN_ON, 1)]
     groups = [parts[:1]]
     for before, after in itertools.pairwise(parts):
         fresh, *exceptions = (
@@ -145,7 +153,7 @@ def _too_long(sentence: str) -> bool:
     return len(sentence.encode(errors="replace")) > MAX_SENTENCE_BYTES
 
 
-def _cut(text: str, pattern: regex.Pattern[str]) -> Iterator[str]:
-    """Yields the parts of `text` that end where a match does, and the rest."""
-    ends = [0, *(match.end() for match in pattern.finditer(text)), len(text)]
+def _cut(text: str, pattern: regex.Pattern[str], group: int = 0) -> Iterator[str]:
+    """Yields the parts of `text` that end where a match's `group` does, and the rest."""
+    ends = [0, *(match.end(group) for match in pattern.finditer(text)), len(text)]
     return (text[start:end] for start, end in itertools.pairwise(ends) if start < end)

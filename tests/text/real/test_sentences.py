@@ -15,6 +15,7 @@ from keras_deepnmt.text.real.sentences import MAX_SENTENCE_BYTES, split_sentence
         "Im 19. Jahrhundert, am 3. Mai, kamen z. B. Hunde. |Es waren 12. |Gut.",
         "犬が走る。|「行こう。」と言った。|本当？|はい",
         "कुत्ता दौड़ता है। |هل هو مبلل؟ |نعم",
+        "A dog runs on sand |Two cats lack vitamin A badly, so drug A was given in The Hague",
         "a line\r\n\n|another\t|a cell\n\xa0 |more",
     ],
 )
