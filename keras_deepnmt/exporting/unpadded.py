@@ -1,7 +1,7 @@
 """The inference graph for sentences of equal length, in the forms that LiteRT runs well.
 
-The cells and the search are those of every other path. What differs is how embeddings are stored,
-and the loop over a sentence.
+The cells and the search are those of every other path. What differs is what is multiplied ahead,
+how embeddings are stored, and the loop over a sentence.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,6 +13,7 @@ from keras import ops
 from tensorflow.compiler.tf2xla.python import xla
 
 from keras_deepnmt.inference.ensemble import Ensemble, Tokens
+from keras_deepnmt.layers.attention import mix
 from keras_deepnmt.layers.chain import BlockChain
 from keras_deepnmt.layers.stack import Advanced, one_step
 from keras_deepnmt.model.embedding import NO_TOKEN
@@ -20,8 +21,8 @@ from keras_deepnmt.model.network import Decoded, Encoded, Network
 from keras_deepnmt.search.loop import Step
 from keras_deepnmt.storage.folder import StoredModel
 
-# A step's products of the previous token are looked up if their table has at most this many values.
-# The saving is a few percent, which is not worth hundreds of megabytes to a large model.
+LookUp = Callable[[tf.Tensor], Any]  # From ids to rows.
+# In bytes. The table of a token's products saves a few percent, which is not worth more memory.
 _LARGEST_TABLE = 2**23
 
 
@@ -36,7 +37,7 @@ class Unpadded(Ensemble):
         self._sources = [_tabulated(m.source_embedding, m.source_size, int8) for m in self.models]
         self._targets = [_tabulated(m.target_embedding, m.target_size, int8) for m in self.models]
         pairs = zip(self.models, self._targets, strict=True)
-        self._steps = [_stepper(model, embed, int8) for model, embed in pairs]
+        self._previous_terms = [_previous_terms(model, embed, int8) for model, embed in pairs]
 
     def _encode(self, source: Tokens) -> list[Encoded]:
         members = zip(self.models, self._sources, strict=True)
@@ -46,28 +47,34 @@ class Unpadded(Ensemble):
         members = zip(self.models, encoded, self._targets, strict=True)
         return [model.force(own, ids, None, _unroll, embed) for model, own, embed in members]
 
-    def _steppers(self) -> list[Step]:
-        return self._steps
+    def _steppers(self, encoded: Sequence[Encoded]) -> list[Step]:
+        return list(map(_stepper, self.models, self._previous_terms, encoded))
 
 
-def _stepper(model: Network, embed: Callable[[tf.Tensor], tf.Tensor], int8: bool) -> Step:
-    """Like `Network.stepper`."""
-
-    def terms(ids: tf.Tensor) -> Any:
-        return model.previous_terms(ids, embed)
-
-    width = sum(term.shape[1] for term in tf.nest.flatten(model.previous_terms(tf.constant([0]))))
-    small = model.target_size * width <= _LARGEST_TABLE
-    look_up = _tabulated(model.previous_terms, model.target_size, int8) if small else terms
+def _stepper(model: Network, previous_terms: LookUp, encoded: Encoded) -> Step:
+    """Like `Network.stepper`, with the readout's cW = Σ_i α_i (C_i W) multiplied out ahead."""
+    readout, annotations = model.readout, encoded.memories[0].annotations
+    products = readout.context_term.product(annotations)
+    products = tf.reshape(products, [*ops.shape(annotations)[:2], products.shape[1]])
 
     def step(previous: tf.Tensor, states: Any, memories: Any) -> tuple[tf.Tensor, Any]:
-        decoded = model.step(look_up(previous), states, memories)
-        return model.logits(decoded.hidden), decoded.states
+        inputs, from_previous = previous_terms(previous)
+        top = model.decoder.climb(inputs, states, memories)
+        (from_context,) = readout.context_term.finish(mix(top.attention, products))
+        return model.logits(readout.combine(top.output, from_previous, from_context)), top.states
 
     return step
 
 
-def _tabulated(function: Callable[[tf.Tensor], Any], size: int, int8: bool) -> Callable[..., Any]:
+def _previous_terms(model: Network, embed: LookUp, int8: bool) -> LookUp:
+    """Returns `Network.previous_terms`, as a table if that is small."""
+    width = sum(term.shape[1] for term in tf.nest.flatten(model.previous_terms(tf.constant([0]))))
+    if model.target_size * width * (1 if int8 else 4) > _LARGEST_TABLE:
+        return lambda ids: model.previous_terms(ids, embed)
+    return _tabulated(model.previous_terms, model.target_size, int8)
+
+
+def _tabulated(function: LookUp, size: int, int8: bool) -> LookUp:
     """Returns `function`, from the ids of `size` tokens to rows, as a lookup of its results.
 
     The converter would quantise a table by itself, but then expand all of it to look up one row.

@@ -78,7 +78,7 @@ class Ensemble:
             width: the most `slots`, where shapes must not change. Then all sources are one length.
         """
         encoded = self._encode(source)
-        steps = self._steppers()
+        steps = self._steppers(encoded)
         states = [each.states for each in encoded]
         memories = [each.memories for each in encoded]
 
@@ -131,7 +131,7 @@ class Ensemble:
     def _decode(self, encoded: Sequence[Encoded], ids: tf.Tensor) -> list[Decoded]:
         return [model.force(own, ids) for model, own in zip(self.models, encoded, strict=True)]
 
-    def _steppers(self) -> list[Step]:
+    def _steppers(self, encoded: Sequence[Encoded]) -> list[Step]:
         return [model.stepper() for model in self.models]
 
     def _force(self, source: Tokens, target: Tokens, owners: tf.Tensor | None = None) -> Any:

@@ -34,7 +34,13 @@ class Readout(NamedLayer):
             from_previous: `previous_term` of t, the previous token's embedding, [..., embedding].
             context: c, level 1's, [..., 2 * state].
         """
-        return tf.tanh(self.state_term(output)[0] + from_previous + self.context_term(context)[0])
+        return self.combine(output, from_previous, self.context_term(context)[0])
+
+    def combine(
+        self, output: tf.Tensor, from_previous: tf.Tensor, from_context: tf.Tensor
+    ) -> tf.Tensor:
+        """Like `call`, given the `context_term` of c, [..., embedding]."""
+        return tf.tanh(self.state_term(output)[0] + from_previous + from_context)
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*input_shape[:-1], self.config.embedding_size)

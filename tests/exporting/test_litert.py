@@ -99,7 +99,7 @@ def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeyp
         dictionary_model(2, dec_high_cell="rgru", dec_base_transition_depth=3, **deep),
         dictionary_model(3, keras.layers.LSTMCell, dec_high_cell="cgru", layer_norm=False, **deep),
     ]
-    monkeypatch.setattr(unpadded, "_LARGEST_TABLE", 50)  # Only the last is small enough.
+    monkeypatch.setattr(unpadded, "_LARGEST_TABLE", 200)  # Only the last is small enough.
     tf.config.run_functions_eagerly(False)
     ours = nmt.Translator.load(nmt.export(models, tmp_path, format="litert")).runtime
     tf.config.run_functions_eagerly(True)
