@@ -12,7 +12,7 @@ import keras_deepnmt as nmt
 from keras_deepnmt.evaluation.metrics import choose_tokeniser
 from keras_deepnmt.inference.translation import Translation
 from keras_deepnmt.text.dictionary import DictionaryVocabulary
-from support import write_lines
+from support import randomise, write_lines
 
 
 def parrot():
@@ -55,6 +55,19 @@ def test_references_lose_their_joins_when_the_translations_do():
 def test_sides_of_unequal_length_are_refused():
     with pytest.raises(nmt.InputError, match="2 sources and 1"):
         nmt.evaluate(parrot(), ["a", "b"], ["a"])
+
+
+def test_the_callback_logs_the_scores_of_the_models_present_weights(trained, corpus, expected):
+    references = [expected[line] for line in corpus.lines]
+    callback = nmt.ValidationBLEU(corpus.lines, references, beam_size=4)
+    model, before, after = nmt.TranslationModel.load(trained), {}, {}
+    callback.set_model(model)
+    callback.on_train_begin()
+    callback.on_epoch_end(0, before)
+    randomise(model)
+    callback.on_epoch_end(1, after)
+    assert before == pytest.approx({"val_bleu": 100, "val_chrf": 100})
+    assert after["val_chrf"] < 50
 
 
 def test_evaluate_prints_the_sacrebleu_commands_figures_and_warns_of_cut_lines(

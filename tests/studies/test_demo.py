@@ -31,7 +31,8 @@ def test_the_installed_command_runs_the_demo(tmp_path):
     pip = [sys.executable, "-m", "pip"]
     run(*pip, "wheel", "--no-deps", "--no-build-isolation", f"git+{source.as_uri()}")
     run(*pip, "install", "--no-deps", f"--target={site}", *tmp_path.glob("*.whl"))
-    assert (site / "keras_deepnmt/serving/page.html").is_file()
+    files = (path for path in source.glob("keras_deepnmt/**/*") if path.is_file())
+    assert [path for path in files if not (site / path.relative_to(source)).is_file()] == []
     assert {path.name for path in site.glob("keras_deepnmt/flags/*.flags")} == {
         path.name for path in ROOT.glob("flags/*.flags")
     }

@@ -63,7 +63,11 @@ def test_a_run_survives_a_kill_a_rival_a_closed_log_and_a_hang_up(
     assert " Training " in first_lines[1]
 
     before = saved_step(tmp_path)
-    process = spawn([*COMMAND, "train", f"--model_dir={tmp_path}"], stderr=subprocess.PIPE)
+    process = spawn(
+        [*COMMAND, "train", f"--model_dir={tmp_path}"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Undoes any `nohup`.
+    )
     process.stderr.close()  # As `| head` does.
     wait_for(lambda: saved_step(tmp_path) > before, process)
     process.send_signal(signal.SIGHUP)
