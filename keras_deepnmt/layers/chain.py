@@ -84,9 +84,9 @@ class BlockChain(NamedLayer, DropoutRNNCell):
             kind,
             self.units,
             self.layer_norm,
-            *(initializers.fresh(getattr(self, name)) for name in _INITIALIZERS),
             carry_bias=0.0 if kind in ("input", "context") else carry,
             name=f"block_{len(self.blocks) + 1}",
+            **{name: initializers.fresh(getattr(self, name)) for name in _INITIALIZERS},
         )
         self.blocks.append(self.add(block, input_size))
 
