@@ -77,7 +77,7 @@ def terms(data: Captions) -> Iterator[list[object]]:
     ):
         cases = zip(wanted, outputs, strict=True)
         present = [
-            term in re.findall(r"\w+", output) or term in WORD.findall(output)
+            bool(re.search(rf"\b{term}\b", output))
             for own, output in cases
             for term in own.values()
         ]
