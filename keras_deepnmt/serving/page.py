@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from keras_deepnmt.inference.runtime import Alignment
-from keras_deepnmt.inference.translation import confidence
+from keras_deepnmt.inference.translation import DOUBTFUL, confidence
 from keras_deepnmt.serving.calls import Call, RequestError
 from keras_deepnmt.serving.libretranslate import language_name
 from keras_deepnmt.serving.real_text import TextTranslator
@@ -18,7 +18,6 @@ from keras_deepnmt.serving.service import Service
 from keras_deepnmt.serving.web import Router, json_object
 from keras_deepnmt.text.vocabulary import Vocabulary
 
-DOUBTFUL = 0.5
 _END = "</s>"
 _FILES = {
     "/": ("index.html", "text/html"),

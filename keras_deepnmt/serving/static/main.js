@@ -103,14 +103,14 @@ function markOutdated() {
   return outdated ? "The result below is out of date. Translate again." : "";
 }
 
-function explain(button, {source}) {
+function explain(button, sentence) {
   for (const each of document.querySelectorAll(".sentence")) each.ariaPressed = each === button;
-  $("#chosen").textContent = source;
+  $("#chosen").textContent = sentence.source;
   $("#segments").replaceChildren();
   $("#details").hidden = false;
   explaining.start("Looking closer…", async (request) => {
-    const segments = await request("page/explain", {model: shown.model, text: source});
-    $("#segments").replaceChildren(...segments.map((segment) => segmentView(segment, source)));
+    const segments = await request("page/explain", {model: shown.model, text: sentence.source});
+    $("#segments").replaceChildren(...segments.map((segment) => segmentView(segment, sentence)));
   }).then(() => {
     // After a long translation, the details would appear out of sight.
     const unseen = $("#chosen").getBoundingClientRect().top > innerHeight;

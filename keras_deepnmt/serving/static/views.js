@@ -40,10 +40,11 @@ export function doubtsNote(doubtful, all) {
   return [mark, ` marks low confidence: check ${which}.`];
 }
 
-export function segmentView({read, alternatives, attention}, source) {
+export function segmentView({read, alternatives, attention}, sentence) {
   const view = document.querySelector("#segment").content.cloneNode(true);
-  view.querySelector(".read").hidden = read === source.trim().replace(/\s+/g, " ");
-  view.querySelector(".read bdi").textContent = read;
+  view.querySelector(".raw").hidden =
+    read === sentence.source.replace(/\s+/g, " ") && alternatives[0].text === sentence.text;
+  view.querySelector(".raw bdi").textContent = read;
   view.querySelector(".alternatives").append(...alternatives.map(({text, confidence, finished}) =>
     element("li", {}, element("bdi", {}, text), " ",
       element("small", {}, percent(confidence) + (finished ? "" : ", cut off")))));
@@ -59,13 +60,25 @@ export function segmentView({read, alternatives, attention}, source) {
 
 function attentionTable({source, target, percent: weights}) {
   const heads = source.map((text) => element("th", {scope: "col"}, element("span", {}, text)));
-  const rows = target.map((text, row) => element("tr", {}, element("th", {scope: "row"}, text),
-    ...weights[row].map((weight, column) => {
-      const cell = element("td", {title: `${source[column]} → ${text}: ${weight}%`});
-      if (weight) cell.style.setProperty("--weight", weight / 100);
-      return cell;
-    })));
+  const rows = target.map((text, row) => element("tr", {},
+    element("th", {scope: "row"}, text), ...attentionCells(weights[row], source, text)));
   return element("table", {},
     element("thead", {}, element("tr", {}, element("td", {}), ...heads)),
     element("tbody", {}, ...rows));
+}
+
+/** Most weights are 0, and a run of those is one cell: a browser labours over a full table. */
+function attentionCells(weights, source, written) {
+  const cells = [];
+  weights.forEach((weight, column) => {
+    if (weight) {
+      cells.push(element("td", {title: `${source[column]} → ${written}: ${weight}%`}));
+      cells.at(-1).style.setProperty("--weight", weight / 100);
+    } else if (weights[column - 1] === 0) {
+      cells.at(-1).colSpan += 1;
+    } else {
+      cells.push(element("td", {}));
+    }
+  });
+  return cells;
 }
