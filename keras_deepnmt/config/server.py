@@ -38,7 +38,7 @@ class ServerConfig(Options):
         2**18, "Refuse with 413 a request whose tokens × beam come to more.", minimum=1
     )
     max_text_characters: int = option(
-        100_000, "Refuse with 413 more text than this on /translate and the page.", minimum=1
+        100_000, "Refuse with 413 more text than this to split into sentences.", minimum=1
     )
     max_batch_rows: int = option(32, "Merge requests up to this many rows.", minimum=1)
     max_batch_tokens: int = option(

@@ -6,88 +6,23 @@ operating system shares the cores among them:
     short    requests of up to `SHORT_TOKENS` in all
     bulk     the rows of larger requests
     long     rows that are larger than that by themselves
-
-Within a lane, requests take turns by the work that they have had: fair queueing, row by row.
 """
 
-import bisect
-import dataclasses
 import logging
-import math
 import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
 
-from keras_deepnmt.base.batching import cuts
 from keras_deepnmt.config.server import ServerConfig
 from keras_deepnmt.serving.calls import RequestError
+from keras_deepnmt.serving.lane import Entry, Job, Lane
 from keras_deepnmt.serving.servable import Row, Servable
 
 log = logging.getLogger(__name__)
 
 SHORT_TOKENS = 100  # At the export's own beam.
 _NICENESS = 5  # Linux then gives a thread a third of the share of one in the short lane.
-
-
-@dataclasses.dataclass(eq=False)
-class _Job:
-    servable: Servable
-    signature: str
-    rows: Sequence[Row]
-    results: dict[int, Row] = dataclasses.field(default_factory=dict)
-    answer: Future[list[Row]] = dataclasses.field(default_factory=Future)
-
-
-class _Entry(NamedTuple):
-    """A row that waits."""
-
-    turn: int
-    size: int
-    job: _Job
-    row: int
-
-
-class _Lane:
-    """A queue of rows, and the threads that work it off."""
-
-    def __init__(self, workers: int, niceness: int, lock: threading.RLock) -> None:
-        self.workers, self.niceness = workers, niceness
-        self.waiting: list[_Entry] = []  # by turn
-        self.running = 0  # rows
-        self.changed = threading.Condition(lock)
-        self._turn = 0
-
-    def ahead_of(self, size: int) -> int:
-        """Returns how many of the waiting rows would start before new work of `size` is done."""
-        return bisect.bisect(self.waiting, self._turn + size, key=lambda entry: entry.turn)
-
-    def add(self, job: _Job, sizes: Sequence[tuple[int, int]]) -> None:
-        """Queues rows, given as (size, row). Going by size also batches them by length."""
-        turn = self._turn
-        for size, row in sorted(sizes):
-            turn += size
-            self.waiting.append(_Entry(turn, size, job, row))
-        self.waiting.sort(key=lambda entry: entry.turn)
-        self.changed.notify(len(sizes))
-
-    def take(self, most: int, budget: int) -> list[_Entry]:
-        """Removes the row whose turn it is, with the next ones that can share its batch."""
-        first = self.waiting[0].job
-        # More than its share of all work in hand would leave the other workers idle.
-        share = math.ceil((self.running + len(self.waiting)) / self.workers)
-        alike = [
-            entry
-            for entry in self.waiting
-            if entry.job.servable is first.servable and entry.job.signature == first.signature
-        ][: min(most, share)]
-        batch = alike[: next(cuts([entry.size for entry in alike], None, budget), None)]
-        taken = set(batch)
-        self.waiting = [entry for entry in self.waiting if entry not in taken]
-        self.running += len(batch)
-        self._turn = max(self._turn, batch[-1].turn)
-        return batch
 
 
 class Batcher:
@@ -105,9 +40,9 @@ class Batcher:
         self._config, self._on_batch = config, on_batch
         self._lock, self._closed = threading.RLock(), False
         self.lanes = {
-            "short": _Lane(workers, 0, self._lock),
-            "bulk": _Lane(workers, _NICENESS, self._lock),
-            "long": _Lane(max(1, workers // 2), _NICENESS, self._lock),
+            "short": Lane(workers, 0, self._lock),
+            "bulk": Lane(workers, _NICENESS, self._lock),
+            "long": Lane(max(1, workers // 2), _NICENESS, self._lock),
         }
         for name, lane in self.lanes.items():
             for _ in range(lane.workers):
@@ -117,7 +52,7 @@ class Batcher:
         self, servable: Servable, signature: str, rows: Sequence[Row], sizes: Sequence[int]
     ) -> Future[list[Row]]:
         """Queues rows of `sizes` tokens × beam. Cancelling the answer drops those that wait."""
-        job, short = _Job(servable, signature, rows), SHORT_TOKENS * servable.search.width
+        job, short = Job(servable, signature, rows), SHORT_TOKENS * servable.search.width
         usual = "short" if sum(sizes) <= short else "bulk"
         parts: dict[str, list[tuple[int, int]]] = {}
         for row, size in enumerate(sizes):
@@ -130,7 +65,7 @@ class Batcher:
                     raise RequestError(503, "The server is overloaded; try again later.")
             for name, part in parts.items():
                 self.lanes[name].add(job, part)
-        job.answer.add_done_callback(lambda _: self._drop(job))
+        job.answer.add_done_callback(self._drop)
         if not rows:
             job.answer.set_result([])
         return job.answer
@@ -142,11 +77,11 @@ class Batcher:
             for lane in self.lanes.values():
                 lane.changed.notify_all()
 
-    def _drop(self, job: _Job) -> None:
-        with self._lock:
-            if len(job.results) < len(job.rows):
+    def _drop(self, answer: Future[list[Row]]) -> None:
+        if answer.cancelled() or answer.exception():
+            with self._lock:
                 for lane in self.lanes.values():
-                    lane.waiting = [entry for entry in lane.waiting if entry.job is not job]
+                    lane.waiting = [x for x in lane.waiting if x.job.answer is not answer]
 
     def _work(self, name: str) -> None:
         lane = self.lanes[name]
@@ -158,7 +93,7 @@ class Batcher:
                 lane.running -= len(batch)
             del batch  # An idle thread must not keep a retired version in memory.
 
-    def _next_batch(self, lane: _Lane) -> list[_Entry]:
+    def _next_batch(self, lane: Lane) -> list[Entry]:
         """Waits for rows, and then for as long as more keep coming and the batch has room."""
         config = self._config
         with self._lock:
@@ -168,13 +103,14 @@ class Batcher:
                     continue
                 own = lane.waiting[0].job.servable.batch_rows
                 most = min(config.max_batch_rows, own or config.max_batch_rows)
-                if len(lane.waiting) < most and lane.changed.wait(config.linger_ms / 1000):
+                has_room = own is None and len(lane.waiting) < most
+                if has_room and lane.changed.wait(config.linger_ms / 1000):
                     continue
                 if lane.waiting:
                     return lane.take(most, config.max_batch_tokens)
         return []
 
-    def _run(self, batch: Sequence[_Entry]) -> None:
+    def _run(self, batch: Sequence[Entry]) -> None:
         first = batch[0].job
         try:
             results = first.servable.run(first.signature, [e.job.rows[e.row] for e in batch])
@@ -193,6 +129,6 @@ class Batcher:
                     job.answer.set_result([job.results[row] for row in range(len(job.rows))])
 
 
-def _is_wanted(job: _Job) -> bool:
+def _is_wanted(job: Job) -> bool:
     """Says whether the job may be answered; from then on it cannot be cancelled."""
     return not job.answer.done() and job.answer.set_running_or_notify_cancel()

@@ -18,6 +18,7 @@ from tensorflow_serving.apis import (
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.serving.calls import Call, RequestError, paced
+from keras_deepnmt.serving.predict import predict
 from keras_deepnmt.serving.service import Service
 
 _VALUES_AT_ONCE = 8192
@@ -99,9 +100,9 @@ class _Servicer(
             raise RequestError(400, f"This signature's outputs are: {', '.join(outputs)}.")
 
         rows = self.service.rows({n: self._values(request.inputs[n], n, kinds[n]) for n in kinds})
-        results = await self.service.run(call, servable, signature, rows, padded=True)
+        columns = await predict(self.service, call, servable, signature, rows)
         response = predict_pb2.PredictResponse(model_spec=_spec(call))
-        for name, array in servable.stacked(signature, results).items():
+        for name, array in columns.items():
             if not request.output_filter or name in request.output_filter:
                 await _fill(response.outputs[name], array)
         return response

@@ -15,6 +15,7 @@ from keras_deepnmt.text.vocabulary import Vocabulary
 _TEXT, _FLOAT, _INT, _BOOL = (("STRING", 1), ("FLOAT", 1), ("INT32", 1), ("BOOL", 1))
 _SIGNATURES = {
     "serving_default": ({"text": _TEXT}, {"translation": _TEXT, "score": _FLOAT}),
+    "translate_text": ({"text": _TEXT}, {"translation": _TEXT}),  # `predict` splits its rows.
     "n_best": (
         {"text": _TEXT, "beam_size": _INT},
         {
@@ -49,7 +50,7 @@ _SIGNATURES = {
 class LiteRTServable(Servable):
     """Serves and warms up an export's runtime. Its beam was fixed; a request can only narrow it."""
 
-    batch_rows = 1
+    batch_rows = 8  # They run one by one, but answering them together spares the event loop.
 
     def __init__(self, runtime: Runtime, record: ExportRecord) -> None:
         super().__init__(record, runtime.source, runtime.target)

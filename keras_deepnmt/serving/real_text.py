@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from keras_deepnmt.inference.passage import Passage
@@ -11,9 +12,11 @@ from keras_deepnmt.inference.translation import Translation
 from keras_deepnmt.serving.calls import Call, RequestError, paced
 from keras_deepnmt.serving.servable import Row, Servable
 from keras_deepnmt.serving.service import Service
+from keras_deepnmt.text.real.sentences import rejoin, sentence_places
 
 T = TypeVar("T")
 _SHORT_TEXT = 2000  # Characters that are quicker to handle than to pass to a thread.
+_TEXT_THREAD = ThreadPoolExecutor(1)  # More would only take Python's lock from the event loop.
 
 
 class TextTranslator:
@@ -40,8 +43,46 @@ class TextTranslator:
             alignments[n][i] = [alignment]
         return await _aside(texts, lambda: list(map(Passage.assemble, passages, found, alignments)))
 
+    async def by_sentence(self, texts: Sequence[str]) -> list[str]:
+        """Returns what `translate_text` does, whose sentences go to the model as they are."""
+        self._check_size(texts)
+        places = await _aside(texts, lambda: [list(sentence_places(text)) for text in texts])
+        rows = [{"text": x[a:b]} for x, own in zip(texts, places, strict=True) for a, b in own]
+        results = iter(await self._run("serving_default", rows))
+        found = [[next(results)["translation"] for _ in own] for own in places]
+        return await _aside(texts, lambda: list(map(rejoin, texts, found)))
+
     async def passages(self, texts: Sequence[str], input_type: str = "text") -> list[Passage]:
         """Splits each text into the segments that the model reads."""
+        self._check_size(texts)
+        source, target = self._servable.source, self._servable.target
+        return await _aside(texts, lambda: [Passage(x, source, target, input_type) for x in texts])
+
+    async def search(self, segments: Sequence[str], n_best: int) -> list[list[Hypothesis]]:
+        """Returns up to `n_best` hypotheses for each segment, as far as the export's beam goes."""
+        rows = [{"text": segment, "beam_size": 0} for segment in segments]
+        results = await self._run("n_best", rows)
+        return [
+            [self._hypothesis(row, slot) for slot in range(min(n_best, row["count"]))]
+            async for row in paced(results)
+        ]
+
+    async def align(self, segments: Sequence[str]) -> list[tuple[str, Alignment]]:
+        """Returns each segment's best translation, with its alignment."""
+        rows = [{"text": segment} for segment in segments]
+        return [
+            (
+                row["translation"],
+                Alignment([*row["source_pieces"]], [*row["target_pieces"]], row["attention"], []),
+            )
+            for row in await self._run("align", rows)
+        ]
+
+    async def _run(self, signature: str, rows: Sequence[Row]) -> list[Row]:
+        self._service.check_rows(len(rows), "sentences")
+        return await self._service.run(self._call, self._servable, signature, rows)
+
+    def _check_size(self, texts: Sequence[str]) -> None:
         self._service.check_rows(len(texts), "texts")
         size, most = sum(map(len, texts)), self._service.config.max_text_characters
         if size > most:
@@ -50,31 +91,6 @@ class TextTranslator:
                 f"A request may have at most {most} characters (--max_text_characters),"
                 f" not {size}.",
             )
-        source, target = self._servable.source, self._servable.target
-        return await _aside(texts, lambda: [Passage(x, source, target, input_type) for x in texts])
-
-    async def search(self, segments: Sequence[str], n_best: int) -> list[list[Hypothesis]]:
-        """Returns up to `n_best` hypotheses for each segment, as far as the export's beam goes."""
-        self._service.check_rows(len(segments), "sentences")
-        rows = [{"text": segment, "beam_size": 0} for segment in segments]
-        results = await self._service.run(self._call, self._servable, "n_best", rows)
-        return [
-            [self._hypothesis(row, slot) for slot in range(min(n_best, row["count"]))]
-            async for row in paced(results)
-        ]
-
-    async def align(self, segments: Sequence[str]) -> list[tuple[str, Alignment]]:
-        """Returns each segment's best translation, with its alignment."""
-        if not segments:
-            return []
-        rows = [{"text": segment} for segment in segments]
-        return [
-            (
-                row["translation"],
-                Alignment([*row["source_pieces"]], [*row["target_pieces"]], row["attention"], []),
-            )
-            for row in await self._service.run(self._call, self._servable, "align", rows)
-        ]
 
     def _hypothesis(self, row: Row, slot: int) -> Hypothesis:
         """The signatures give no ids, so these are the usual spelling of the text."""
@@ -86,4 +102,6 @@ class TextTranslator:
 
 async def _aside(texts: Sequence[str], work: Callable[[], T]) -> T:
     """Keeps work on long text from holding up the event loop."""
-    return work() if sum(map(len, texts)) <= _SHORT_TEXT else await asyncio.to_thread(work)
+    if sum(map(len, texts)) <= _SHORT_TEXT:
+        return work()
+    return await asyncio.wrap_future(_TEXT_THREAD.submit(work))

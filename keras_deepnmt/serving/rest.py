@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from keras_deepnmt.serving.calls import Call, RequestError
+from keras_deepnmt.serving.predict import predict
 from keras_deepnmt.serving.service import Service
 from keras_deepnmt.serving.web import Router, json_object
 
@@ -39,8 +40,7 @@ async def _predict(service: Service, call: Call, request: Request, body: bytes) 
     read = _from_columns if "inputs" in content else _from_instances
     given = read(service, content.get("inputs", content.get("instances")), kinds)
     rows = [{name: _value(row[name], name, kinds[name]) for name in kinds} for row in given]
-    results = await service.run(call, servable, signature, rows, padded=True)
-    columns = servable.stacked(signature, results)
+    columns = await predict(service, call, servable, signature, rows)
     if "inputs" in content:
         return {"outputs": columns}
     return {"predictions": [{n: x[row] for n, x in columns.items()} for row in range(len(rows))]}

@@ -21,7 +21,7 @@ class Servable(abc.ABC):
         signature_defs: the signatures as TensorFlow Serving's metadata shows them.
         languages: the source's and the target's codes, if the export records them.
         streams: how many batches it takes to keep the machine busy.
-        batch_rows: the most rows that gain from being run together, if there is such a number.
+        batch_rows: for an engine that does not batch, how many rows to hand it at once.
     """
 
     signature_defs: dict[str, Any]

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import gc
 import logging
 import math
 import os
@@ -10,7 +9,6 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -23,16 +21,14 @@ from starlette.responses import Response
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config.server import ServerConfig
-from keras_deepnmt.inference.loading import open_runtime
+from keras_deepnmt.inference import runtime
 from keras_deepnmt.serving import libretranslate, page, rest
 from keras_deepnmt.serving.calls import RequestError
-from keras_deepnmt.serving.litert import LiteRTServable
+from keras_deepnmt.serving.loading import load_version
 from keras_deepnmt.serving.model_config import ModelSource
-from keras_deepnmt.serving.servable import Servable
 from keras_deepnmt.serving.service import Service
 from keras_deepnmt.serving.versions import Model
 from keras_deepnmt.serving.web import Router, refusal
-from keras_deepnmt.storage import exports
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +40,8 @@ def serve(
     sources: Sequence[ModelSource], config: ServerConfig, start_tensorflow: Callable[[], None]
 ) -> None:
     """Serves until a signal comes. `start_tensorflow` is called before anything that needs it."""
+    # Clients learn of a line that is cut from `truncated`; they must not be able to fill the log.
+    logging.getLogger(runtime.__name__).setLevel(logging.ERROR)
     service = Service(config)
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     with socket.socket(family, proto=socket.IPPROTO_TCP) as listener:
@@ -56,7 +54,7 @@ def serve(
             ) from None
         if config.grpc_port is not None:
             start_tensorflow()
-        load = functools.partial(_load, start_tensorflow=start_tensorflow)
+        load = functools.partial(load_version, start_tensorflow=start_tensorflow)
         service.start([Model(source, load) for source in sources])
         try:
             Server(service).run([listener])
@@ -146,17 +144,6 @@ class Server(uvicorn.Server):
                     await asyncio.to_thread(model.refresh)
                 except OSError as error:
                     log.warning("Cannot look for new versions of %s: %s", model.name, error)
-
-
-def _load(folder: Path, start_tensorflow: Callable[[], None]) -> Servable:
-    gc.collect()  # A retired version is held by reference cycles.
-    record = exports.read_record(folder)
-    if record.format == "litert":
-        return LiteRTServable(open_runtime(folder)[0], record)
-    start_tensorflow()
-    from keras_deepnmt.serving.saved_model import SavedModelServable
-
-    return SavedModelServable(folder, record)
 
 
 async def _health(*_: object) -> Any:

@@ -67,6 +67,7 @@ class Service:
         except Exception as error:
             refusal = self._refusal(error)
             call.status = refusal.status
+            _release_frames(error)
             raise refusal from None
         finally:
             self._deadlines.discard(deadline)
@@ -126,7 +127,7 @@ class Service:
 
         `padded` says that the caller will stack them, which makes each as large as the largest.
         """
-        call.signature, call.rows = signature, call.rows + len(rows)
+        call.rows += len(rows)
         sizes, longest, most = [], 0, self.config.max_request_tokens
         async for row in paced(rows):
             tokens = servable.tokens(row)
@@ -165,6 +166,13 @@ class Service:
         frames = "".join(traceback.format_tb(error.__traceback__))
         log.error("A request failed with %s:\n%s", type(error).__name__, frames)
         return RequestError(500, f"The server failed with {type(error).__name__}.")
+
+
+def _release_frames(error: BaseException | None) -> None:
+    """An error's frames hold the request, in cycles that may wait long for the collector."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def _check_attention(rows: int, longest: int, max_length: int | None) -> None:

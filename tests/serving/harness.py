@@ -1,4 +1,4 @@
-"""A server on loopback whose model is a stand-in, and a client for any server. No TensorFlow."""
+"""A server on loopback whose model is a stand-in, and clients for any server."""
 
 import contextlib
 import functools
@@ -25,6 +25,7 @@ from keras_deepnmt.text.vocabulary import Vocabulary
 
 MODEL = "/v1/models/deepnmt"
 PREDICT = f"{MODEL}:predict"
+LONG = "A cat waits. " * 100
 WORDS = {"de": {"dog": "Hund", "runs": "rennt"}, "fr": {"dog": "chien", "runs": "court"}}
 
 
@@ -68,7 +69,7 @@ def servable(runtime, source=None, target=None):
     made = LiteRTServable(
         runtime, SimpleNamespace(search=search, source_lang=source, target_lang=target)
     )
-    made.streams = 2
+    made.streams, made.batch_rows = 2, 1  # So that tests know how many rows wait.
     return made
 
 
@@ -97,6 +98,16 @@ class Client:
         return sum(each.value for each in samples if labels.items() <= each.labels.items())
 
 
+def predict_request(signature="", name="deepnmt", **inputs):
+    import tensorflow as tf
+    from tensorflow_serving.apis import predict_pb2
+
+    return predict_pb2.PredictRequest(
+        model_spec={"name": name, "signature_name": signature},
+        inputs={key: tf.make_tensor_proto(value) for key, value in inputs.items()},
+    )
+
+
 def answer_to(connection):
     with contextlib.closing(connection):
         response = connection.getresponse()
@@ -113,23 +124,32 @@ def running(folder, **options):
         "french": servable(WordForWord("fr"), "en", "fr"),
         "nameless": servable(WordForWord("de")),
     }
+    models = [
+        Model(ModelSource(name, folder, labels={"stable": 1}), lambda _, each=each: each)
+        for name, each in servables.items()
+    ]
+    with serving(models, **options) as client:
+        client.runtime = german
+        try:
+            yield client
+        finally:
+            german.gate.set()
+
+
+@contextlib.contextmanager
+def serving(models, **options):
+    """Runs a server in a thread, and yields its client."""
     service = Service(ServerConfig(**options))
-    service.start(
-        [
-            Model(ModelSource(name, folder, labels={"stable": 1}), lambda _, each=each: each)
-            for name, each in servables.items()
-        ]
-    )
+    service.start(models)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server, client = Server(service), Client(f"127.0.0.1:{listener.getsockname()[1]}")
-        client.runtime, client.server = german, server
-        thread = threading.Thread(target=server.run, args=[[listener]])
+        client = Client(f"127.0.0.1:{listener.getsockname()[1]}")
+        client.server = Server(service)
+        thread = threading.Thread(target=client.server.run, args=[[listener]])
         thread.start()
         try:
             assert client.ask("/health") == (200, {"status": "ok"})
             yield client
         finally:
-            german.gate.set()
-            server.should_exit = True
+            client.server.should_exit = True
             thread.join()
             service.close()

@@ -60,6 +60,14 @@ def test_a_batch_stays_within_its_budget_with_padding_counted(queue):
     assert queue.batches == [[1, 2], [50, 60], [90]]
 
 
+def test_a_backlog_is_batched_by_length(queue):
+    queue.occupy(1)
+    answers = [queue.submit(10, 11, 12), queue.submit(20), queue.submit(21), queue.submit(22)]
+    queue.gate.set()
+    assert all(answer.result(60) for answer in answers)
+    assert queue.batches[1:] == [[10, 11, 12], [20, 21, 22]]
+
+
 def test_a_short_request_is_answered_while_costly_ones_hold_their_lanes(queue):
     costly = [queue.occupy(500, 500), queue.occupy(70, 70, 70)]
     assert queue.submit(5).result(60) == [50]

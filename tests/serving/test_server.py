@@ -6,20 +6,22 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
+from libretranslatepy import LibreTranslateAPI
 from tensorflow_serving.apis import (
     get_model_metadata_pb2,
     get_model_status_pb2,
     model_service_pb2_grpc,
-    predict_pb2,
     prediction_service_pb2_grpc,
 )
 
-from serving.harness import MODEL, Client
+import keras_deepnmt
+from serving.harness import MODEL, Client, predict_request
 from support import COMMAND, ROOT, wait_for
 
 
@@ -46,13 +48,6 @@ def server(exported, tmp_path_factory):
     finally:
         process.kill()
         process.wait()
-
-
-def request(signature="", name="deepnmt", **inputs):
-    return predict_pb2.PredictRequest(
-        model_spec={"name": name, "signature_name": signature},
-        inputs={key: tf.make_tensor_proto(value) for key, value in inputs.items()},
-    )
 
 
 def test_rows_and_columns_give_the_translations(server, expected):
@@ -111,9 +106,10 @@ def test_grpc_gives_what_rest_gives(server, expected):
         ("n_best", {"text": lines[:1], "beam_size": [2]}),
         ("score", {"source": lines, "target": lines}),
         ("align", {"text": lines}),
+        ("translate_text", {"text": ["\n".join(lines)]}),
     ):
         rest = server.ask(body={"signature_name": signature, "inputs": inputs})[1]["outputs"]
-        answer = server.prediction.Predict(request(signature, **inputs))
+        answer = server.prediction.Predict(predict_request(signature, **inputs))
         assert (answer.model_spec.signature_name, set(answer.outputs)) == (signature, set(rest))
         for name, tensor in answer.outputs.items():
             found = tf.make_ndarray(tensor)
@@ -121,27 +117,10 @@ def test_grpc_gives_what_rest_gives(server, expected):
                 assert np.char.decode(found.astype(bytes)).tolist() == rest[name]
             else:
                 np.testing.assert_allclose(found, rest[name], atol=1e-4)
-    filtered = request(text=lines)
+    filtered = predict_request(text=lines)
     filtered.output_filter.append("score")
     outputs = server.prediction.Predict(filtered).outputs
     assert (list(outputs), len(outputs["score"].float_val)) == (["score"], 2)
-
-
-def test_grpc_has_rests_limits_and_servings_codes(server):
-    boastful = request(text=["a"])
-    boastful.inputs["text"].tensor_shape.dim[0].size = 2**40
-    for asked, code, cause in (
-        (request(name="other", text=["a"]), "NOT_FOUND", "Latest(other)"),
-        (request("absent", text=["a"]), "FAILED_PRECONDITION", "absent"),
-        (request(text=[1]), "INVALID_ARGUMENT", "DT_STRING"),
-        (request(words=["a"]), "INVALID_ARGUMENT", "text"),
-        (request("score", source=["a"], target=["a", "b"]), "INVALID_ARGUMENT", "equally long"),
-        (boastful, "RESOURCE_EXHAUSTED", "--max_queued_rows"),
-        (request(text=["€" * 200] * 200), "RESOURCE_EXHAUSTED", "--max_request_tokens"),
-    ):
-        with pytest.raises(grpc.RpcError) as refusal:
-            server.prediction.Predict(asked)
-        assert refusal.value.code().name == code and cause in refusal.value.details()
 
 
 def test_a_mended_version_takes_over_while_requests_get_their_own_answers(server, expected):
@@ -173,6 +152,34 @@ def test_an_export_without_languages_says_what_libretranslates_route_needs(serve
     assert server.ask("/languages") == (200, [])
     status, answer = server.ask("/translate", {"q": "a", "source": "en", "target": "de"})
     assert status == 400 and "--source_lang" in answer["error"]
+
+
+def test_a_litert_export_answers_as_a_saved_model_does_without_tensorflow(
+    server, trained, expected, spawn, tmp_path
+):
+    languages = {"source_lang": "en", "target_lang": "de"}
+    keras_deepnmt.export(trained, tmp_path, format="litert", beam_size=4, **languages)
+    words = ["serve", f"--export_dir={tmp_path}", "--port=0"]
+    process = spawn([*COMMAND, *words], stderr=subprocess.PIPE)
+    litert = Client(next(x for x in process.stderr if "http://" in x).split("http://")[1].strip())
+    lines = ["", *[*expected][-2:]]
+    for signature, inputs in (
+        ("serving_default", {"text": lines}),
+        ("translate_text", {"text": ["\n".join(lines)]}),
+        ("n_best", {"text": lines, "beam_size": [1, 3, 0]}),
+        ("score", {"source": lines, "target": lines[::-1]}),
+        ("align", {"text": lines}),
+    ):
+        body = {"signature_name": signature, "inputs": inputs}
+        ours, theirs = (each.ask(body=body)[1]["outputs"] for each in (litert, server))
+        assert ours.keys() == theirs.keys()
+        for name, values in theirs.items():
+            if np.asarray(values).dtype.kind == "f":
+                np.testing.assert_allclose(ours[name], values, atol=1e-3, err_msg=name)
+            else:
+                assert ours[name] == values, name
+    assert LibreTranslateAPI(litert.url).translate(lines[1], "en", "de") == expected[lines[1]]
+    assert "libtensorflow" not in Path(f"/proc/{process.pid}/maps").read_text()
 
 
 def test_the_pages_requests_work_on_a_saved_model(server, expected):

@@ -1,24 +1,22 @@
 """Limits, deadlines and what operators use, through HTTP and with a stand-in for the model."""
 
 import contextlib
+import gc
 import json
 import signal
 import subprocess
 import sys
+import tracemalloc
 
-import grpc
 import pytest
-import tensorflow as tf
-from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from keras_deepnmt import InputError
 from keras_deepnmt.config.server import ServerConfig
 from keras_deepnmt.serving.rest import METRICS_PATH
-from serving.harness import MODEL, PREDICT, Client, answer_to
-from support import ROOT, free_port, wait_for
+from serving.harness import LONG, MODEL, PREDICT, Client, answer_to
+from support import ROOT, wait_for
 
 DOG = {"instances": ["A dog runs."]}
-LONG = "A cat waits. " * 100
 
 
 @pytest.mark.parametrize(
@@ -64,9 +62,36 @@ def test_large_bodies_cannot_fill_the_memory_or_shut_out_small_ones(start):
     assert server.ask(body=body)[0] == 200
 
 
+def test_a_request_frees_its_memory_without_the_garbage_collector(start):
+    server, padding = start(timeout_seconds=1), {"padding": " " * 2**20}
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert server.ask(body={"inputs": ["a" + padding["padding"]]})[0] == 200
+        assert server.ask(body={"inputs": [1], **padding})[0] == 400
+        assert server.ask(body={"inputs": ["crash"], **padding})[0] == 500
+        assert server.ask(body={"inputs": [LONG], **padding})[0] == 504
+        with contextlib.closing(server.send(body={"inputs": [LONG], **padding})):
+            wait_for(lambda: server.metric("deepnmt_queued_rows"))
+        wait_for(lambda: server.metric("deepnmt_errors_total") == 4)
+        server.runtime.seen.clear()
+        assert tracemalloc.get_traced_memory()[0] < 2**20
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
 def test_the_name_and_the_label_choose_the_model(stand_in):
     _, answer = stand_in.ask("/v1/models/french/labels/stable:predict", DOG)
     assert answer["predictions"][0]["translation"] == "A chien court."
+
+
+def test_a_document_is_counted_and_run_sentence_by_sentence(stand_in):
+    body = {"signature_name": "translate_text", "inputs": ["One dog. Two run.\n\n7", ""]}
+    assert stand_in.ask(body=body)[1]["outputs"] == {"translation": ["One Hund. Two run.\n\n7", ""]}
+    assert "Two run." in stand_in.runtime.seen
+    status, answer = stand_in.ask(body={**body, "inputs": [LONG * 11]})
+    assert status == 413 and "1024 sentences" in answer["error"]
 
 
 def test_abandoned_requests_are_dropped_and_a_sentence_passes_them(start):
@@ -165,7 +190,7 @@ from keras_deepnmt.serving import server
 from serving.harness import WordForWord, servable
 
 slow, stuck = WordForWord("de"), WordForWord("de")
-server._load = lambda folder, **_: servable(slow if folder.name == "1" else stuck)
+server.load_version = lambda folder, **_: servable(slow if folder.name == "1" else stuck)
 threading.Thread(target=lambda: (input(), slow.gate.set()), daemon=True).start()
 main()
 """
@@ -197,20 +222,3 @@ def test_sigterm_finishes_what_it_can_refuses_the_rest_and_exits(spawn, tmp_path
     assert answer_to(slow)[0] == 200
     assert answer_to(stuck) == (503, {"error": "The server is shutting down; try again later."})
     assert process.wait(60) == 128 + signal.SIGTERM  # The stuck batch would take 120 seconds.
-
-
-def test_grpc_needs_the_key_and_drops_what_its_client_cancels(start, tmp_path):
-    (tmp_path / "keys").write_text("sesame")
-    port = free_port()
-    server = start(api_key_file=tmp_path / "keys", grpc_port=port)
-    server.headers = {"Authorization": "Bearer sesame"}
-    request = predict_pb2.PredictRequest(model_spec={"name": "deepnmt"})
-    request.inputs["text"].CopyFrom(tf.make_tensor_proto([LONG] * 5))
-    with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
-        predict = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict
-        assert predict.future(request).code() == grpc.StatusCode.UNAUTHENTICATED
-        pending = predict.future(request, metadata=[("authorization", "Bearer sesame")])
-        wait_for(lambda: server.metric("deepnmt_queued_rows") == 4)
-        pending.cancel()
-        wait_for(lambda: server.metric("deepnmt_queued_rows") == 0)
-    assert server.metric("deepnmt_errors_total", api="grpc_predict", status="499") == 1

@@ -1,12 +1,16 @@
+import json
 import os
 import shutil
 
 import pytest
 
 from keras_deepnmt import InputError
+from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.serving.loading import load_version
 from keras_deepnmt.serving.model_config import ModelSource, read_model_config
 from keras_deepnmt.serving.versions import Model
-from support import ROOT
+from serving.harness import serving
+from support import ROOT, SHARED, needs_shared
 
 
 def put(folder, version, weights):
@@ -65,6 +69,19 @@ def test_with_no_version_that_loads_the_server_does_not_start(tmp_path):
     put(tmp_path, 1, "half")
     with pytest.raises(InputError, match="No version under"):
         Model(ModelSource("m", tmp_path), load)
+
+
+@needs_shared
+@pytest.mark.slow
+@pytest.mark.parametrize("release", sorted(SHARED.glob("releases/*/")), ids=lambda path: path.name)
+def test_a_released_export_is_served(release):
+    lines = (release / "data/valid.en").read_text().splitlines()[:7]
+    expected = json.loads((release / "expected.json").read_bytes())["served"][:7]
+    source = ModelSource("deepnmt", release / "exports")
+    with serving([Model(source, lambda x: load_version(x, start_tensorflow))]) as server:
+        assert server.ask(body={"inputs": lines})[1]["outputs"]["translation"] == expected
+        _, (segment,) = server.ask("/page/explain", {"model": "deepnmt", "text": lines[0]})
+    assert segment["alternatives"][0]["text"] == expected[0]
 
 
 def config(tmp_path, entry):
