@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import math
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -56,7 +57,12 @@ class ArrayFile(contextlib.AbstractContextManager["ArrayFile"]):
             raise DamagedFileError(f"{self.path} lacks the array {name}.")
         with self._reading():
             content = self._archive.read(f"{name}.npy")  # This verifies the checksum.
-            array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+            try:
+                array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+            except MemoryError as error:  # NumPy's says what it asked for.
+                if math.prod(getattr(error, "shape", ())) > len(content):
+                    raise ValueError(f"{name} claims more values than it holds") from None
+                raise
         if array.shape != shape or array.dtype.kind != "f":
             raise DamagedFileError(
                 f"{self.path}: {name} is {array.dtype} of shape {list(array.shape)},"

@@ -64,12 +64,12 @@ def first_inputs(model):
     [
         (None, {"right_to_left": True}),
         (keras.layers.LSTMCell, {"dec_depth": 2, "dec_high_cell": "crgru"}),
-        (ThreeStateCell, {}),
+        (ThreeStateCell, {"layer_norm": False}),
     ],
     ids=["GRU", "LSTM", "three states"],
 )
 def test_a_model_fits_translates_and_survives_a_keras_file(make, cell, options, tmp_path):
-    model = make(cell, layer_norm=cell is None, **options)
+    model = make(cell, **options)
     before = [weight.numpy() for weight in model.trainable_weights]
     model.compile(keras.optimizers.Adam(0.03), LOSS)
     model.fit(model.batches(SOURCES, TARGETS, batch_size=3).repeat(60), verbose=0, shuffle=False)
