@@ -36,6 +36,7 @@ def architectures(draw):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=14)
 @given(architectures())
 @example(ModelConfig(dec_high_cell="crgru", **DEEP))

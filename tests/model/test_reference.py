@@ -53,6 +53,7 @@ def test_encoder_context(case):
     np.testing.assert_allclose(annotations[row, : len(values)], values, atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_beam_search(case):
     _, runtime, expected = case
     groups = {}
@@ -72,6 +73,7 @@ def test_beam_search(case):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fused", [True, False], ids=["fused", "plain"])
 def test_parameter_count_and_gradient_norms(case, fused):
     model, _, expected = case

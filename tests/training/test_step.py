@@ -11,6 +11,7 @@ from keras_deepnmt.training.schedule import learning_rate
 from keras_deepnmt.training.step import TrainStep, most_tokens
 from support import assert_same_arrays, make_batch, random_model
 
+pytestmark = pytest.mark.slow
 MODEL = ModelConfig(embedding_size=6, state_size=8)
 DROPOUT = {"dropout_source": 0.2, "dropout_target": 0.2, "dropout_hidden": 0.2}
 RATE = tf.constant(0.01)
