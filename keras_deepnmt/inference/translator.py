@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.errors import InputError, string_list
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import updated
@@ -212,9 +212,7 @@ class Translator:
 
 
 def _strings(values: Iterable[str], name: str, count: int | None = None) -> list[str]:
-    strings = list(values)
-    if isinstance(values, str) or not all(isinstance(value, str) for value in strings):
-        raise TypeError(f"`{name}` must be a list of strings.")
+    strings = string_list(values, name)
     if count is not None and len(strings) != count:
         raise InputError(f"There are {count} sentences, but {len(strings)} {name}.")
     return strings

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_deepnmt.base.batching import batches_by_length
-from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.errors import InputError, string_list
 from keras_deepnmt.text.vocabulary import Vocabulary
 
 
@@ -14,10 +14,7 @@ def encode_side(
     name: str, lines: Iterable[str], vocabulary: Vocabulary, limit: int, reverse: bool = False
 ) -> list[list[int]]:
     """Returns each line's ids, with end-of-sentence. `name` is the argument's, for messages."""
-    sentences = list(lines)
-    if isinstance(lines, str) or not all(isinstance(line, str) for line in sentences):
-        raise TypeError(f"`{name}` must be a list of strings.")
-    rows = [vocabulary.encode(line) for line in sentences]
+    rows = [vocabulary.encode(line) for line in string_list(lines, name)]
     for index, ids in enumerate(rows):
         if len(ids) > limit:
             raise InputError(f"`{name}[{index}]` has {len(ids)} tokens; the limit is {limit}.")

@@ -5,7 +5,7 @@ import hashlib
 import numbers
 from collections.abc import Iterable, Sequence
 
-from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.errors import InputError, string_list
 from keras_deepnmt.base.limits import MAX_LINE_BYTES
 from keras_deepnmt.text.normalise import normalise
 
@@ -60,9 +60,7 @@ class Vocabulary(abc.ABC):
             raise InputError(f"`size` must be from {MIN_PIECES} to {MAX_PIECES:,}, not {size}.")
         if algorithm not in ALGORITHMS:
             raise InputError(f"`algorithm` must be one of {ALGORITHMS}, not {algorithm!r:.40}.")
-        lines = list(sentences)
-        if isinstance(sentences, str) or not all(isinstance(line, str) for line in lines):
-            raise TypeError("`sentences` must be a list of strings.")
+        lines = string_list(sentences, "sentences")
         return subwords.learn(lines, int(size), algorithm, "size")
 
     def with_typography(self, typographic: bool = True) -> "Vocabulary":
