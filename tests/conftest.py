@@ -1,4 +1,5 @@
 import itertools
+import logging
 import subprocess
 from types import SimpleNamespace
 
@@ -27,6 +28,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"trained", "spawn"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def loggers_stay_as_they_were():
+    """A level that outlives a command would hide warnings from whichever test runs next."""
+    yield
+    ours = (name for name in logging.root.manager.loggerDict if name.startswith("keras_deepnmt"))
+    assert not [name for name in list(ours) if logging.getLogger(name).level]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The process: its ports, its application, its watch for new versions, and its way to stop."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 import math
@@ -8,7 +9,7 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import uvicorn
@@ -40,8 +41,6 @@ def serve(
     sources: Sequence[ModelSource], config: ServerConfig, start_tensorflow: Callable[[], None]
 ) -> None:
     """Serves until a signal comes. `start_tensorflow` is called before anything that needs it."""
-    # Clients learn of a line that is cut from `truncated`; they must not be able to fill the log.
-    logging.getLogger(runtime.__name__).setLevel(logging.ERROR)
     service = Service(config)
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     with socket.socket(family, proto=socket.IPPROTO_TCP) as listener:
@@ -56,10 +55,20 @@ def serve(
             start_tensorflow()
         load = functools.partial(load_version, start_tensorflow=start_tensorflow)
         service.start([Model(source, load) for source in sources])
-        try:
+        with contextlib.closing(service), _no_warnings_of_cut_lines():
             Server(service).run([listener])
-        finally:
-            service.close()
+
+
+@contextlib.contextmanager
+def _no_warnings_of_cut_lines() -> Iterator[None]:
+    """Clients learn of those from `truncated`, and must not be able to fill the log."""
+    logger = logging.getLogger(runtime.__name__)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def application(service: Service) -> Starlette:
