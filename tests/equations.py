@@ -7,10 +7,10 @@ class Equations:
     def __init__(self, weights):
         self.w = {name: np.asarray(value, float) for name, value in weights.items()}
 
-    def term(self, path, x):
-        """N(xW + b), as gates and candidate if W is a block's."""
+    def term(self, path, x, cuts=()):
+        """N(xW + b), with a norm for each part between `cuts`."""
         y = x @ self.w[f"{path}/kernel"] + self.w.get(f"{path}/bias", 0)
-        parts = np.split(y, [len(y) // 3 * 2]) if "block" in path else [y]
+        parts = np.split(y, cuts)
         for index, v in enumerate(parts):
             norm = f"{path}/norm_{index + 1}"
             if f"{norm}/gamma" in self.w:
@@ -20,11 +20,16 @@ class Equations:
 
     def block(self, path, h, x=None):
         d = len(h)
-        outer = self.w.get(f"{path}/bias", np.zeros(3 * d))
-        xg, xn = np.split(outer, [2 * d]) if x is None else self.term(f"{path}/input", x)
-        hg, hn = self.term(f"{path}/state", h)
-        r, z = np.split(1 / (1 + np.exp(-(xg + hg))), 2)
-        return z * h + (1 - z) * np.tanh(xn + r * hn)
+        gates = self.w[f"{path}/state/kernel"].shape[1] - d
+        linear = gates == 3 * d
+        hg, hn = self.term(f"{path}/state", h, [gates])
+        if x is None:
+            xg, xn = np.split(self.w.get(f"{path}/bias", np.zeros(3 * d)), [gates])
+        else:
+            xg, xn, *xl = self.term(f"{path}/input", x, [gates, gates + d] if linear else [gates])
+        r, z, *third = (1 / (1 + np.exp(-(xg + hg)))).reshape(-1, d)
+        candidate = np.tanh(xn + r * hn) + (third[0] * xl[0] if linear else 0)
+        return z * h + (1 - z) * candidate
 
     def plain(self, cell, depth, x, h):
         h = self.block(f"{cell}block_1", h, x)

@@ -66,6 +66,9 @@ class ModelConfig(Options):
         "Feed level 1's context to the higher decoder levels; rgru is gru with this.",
         aliases=("dec_deep_context", "deep_include_ctx"),
     )
+    linear_path: bool = option(
+        False, "Give each block that has an input a gated linear path from it, as in DTMT."
+    )
     embedding_size: int = option(256, "Embedding width.", aliases=("dim_word",), **_WIDTH)
     state_size: int = option(512, "GRU state width.", aliases=("dim",), **_WIDTH)
     layer_norm: bool = option(True, "Use layer normalisation.", aliases=("layer_normalisation",))

@@ -15,8 +15,9 @@ Kind = Literal["input", "transition", "context", "conditional_transition"]
 class Terms(NamedTuple):
     """X, for an input that was multiplied ahead of the loop."""
 
-    gates: Any  # [..., 2 * units]
+    gates: Any  # [..., gates * units]
     candidate: Any  # [..., units]
+    linear: Any = ()  # [..., units], if the block has a linear path
 
 
 class GRUBlock(NamedLayer):
@@ -35,6 +36,8 @@ class GRUBlock(NamedLayer):
 
     Args:
         carry_bias: is added to z's initial bias, so that a new block mostly passes h on.
+        linear_path: gives a block that has an input a third gate l beside r and z, and adds
+            l ⊙ X_linear to the tanh (Meng and Zhang, 2019).
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class GRUBlock(NamedLayer):
         recurrent_initializer: Any = None,
         bias_initializer: Any = None,
         carry_bias: float = 0.0,
+        linear_path: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -56,24 +60,27 @@ class GRUBlock(NamedLayer):
         self.recurrent_initializer = recurrent_initializer
         self.bias_initializer = bias_initializer
         self.carry_bias = carry_bias
+        self.linear_path = linear_path
+        self.gate_count = 3 if linear_path else 2
         self.recurrent_activation = ops.sigmoid
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         units, norm, bias = self.units, self.layer_norm, self.bias_initializer
-        widths = (2 * units, units)
-        by_gate = initializers.matrix(units, units, units)
+        widths = (self.gate_count * units, units)
+        input_widths = (*widths, units) if self.linear_path else widths
         if self.kind == "input":
-            kernel, near_zero = self.kernel_initializer or by_gate, initializers.input_bias
-            term = Projection(widths, True, norm, kernel, bias or near_zero, name="input")
+            kernel = self.kernel_initializer or self._by_gate(input_widths)
+            near_zero = initializers.input_bias
+            term = Projection(input_widths, True, norm, kernel, bias or near_zero, name="input")
             self.input_term = self.add(term, input_shape[-1])
         elif self.kind == "context":
-            term = Projection(widths, False, norm, self.kernel_initializer, name="input")
+            term = Projection(input_widths, False, norm, self.kernel_initializer, name="input")
             self.input_term = self.add(term, input_shape[-1])
         elif self.kind == "transition":
             shape = (3 * units,)
             self.bias = self.add_weight(name="bias", shape=shape, initializer=bias or "zeros")
         biased = self.kind in ("context", "conditional_transition")
-        kernel = self.recurrent_initializer or by_gate
+        kernel = self.recurrent_initializer or self._by_gate(widths)
         self.state_term = self.add(
             Projection(widths, biased, norm, kernel, bias, name="state"), units
         )
@@ -90,12 +97,17 @@ class GRUBlock(NamedLayer):
         x = self._input_terms(inputs)
         if x is not None:
             gates = ops.add(gates, x.gates)
-        reset, update = ops.split(self.recurrent_activation(gates), 2, axis=1)
+        reset, update, *linear = ops.split(self.recurrent_activation(gates), self.gate_count, 1)
         candidate = reset * from_state
         if x is not None:
             candidate = ops.add(candidate, x.candidate)
         candidate = ops.tanh(candidate)
+        if x is not None and linear:
+            candidate = candidate + linear[0] * x.linear
         return candidate + update * (state - candidate)
+
+    def _by_gate(self, widths: tuple[int, ...]) -> initializers.Initializer:
+        return initializers.matrix(*[self.units] * (sum(widths) // self.units))
 
     def _input_terms(self, inputs: Any) -> Terms | None:
         if self.kind == "transition":

@@ -21,6 +21,8 @@ class TransitionGRUCell(BlockChain):
         units: width of the state, which is also the output.
         depth: GRU blocks per time step; 1 is an ordinary GRU.
         layer_norm: whether every product is layer-normalised.
+        linear_path: whether each block that has an input also passes it on through a gate, with
+            no tanh between, as in DTMT (Meng and Zhang, 2019).
         dropout: the share of the input's features that is dropped, the same at every position.
         recurrent_dropout: the same for the state, with a mask for each block.
         kernel_initializer: draws the matrices of inputs. By default a square matrix is orthogonal,
@@ -126,7 +128,7 @@ class ConditionalGRUCell(BlockChain):
     def remember(self, annotations: Any, mask: Any, training: bool = False) -> Memory:
         """Does once what depends on the source alone: [source, batch, width], [source, batch]."""
         products = self.blocks[1].input_term.product(annotations, training)
-        products = ops.reshape(products, (*ops.shape(annotations)[:2], 3 * self.units))
+        products = ops.reshape(products, (*ops.shape(annotations)[:2], products.shape[-1]))
         memory = self.attention.remember(annotations, mask, training)
         return memory._replace(products=batch_major(products))
 

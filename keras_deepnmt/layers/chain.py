@@ -11,6 +11,16 @@ from keras_deepnmt.layers.dropout import DropoutRNNCell, draw_masks, reset_masks
 from keras_deepnmt.layers.keras_block import KerasBlock
 from keras_deepnmt.layers.named import NamedLayer
 
+_ARGUMENTS = (
+    "units",
+    "depth",
+    "layer_norm",
+    "linear_path",
+    "dropout",
+    "recurrent_dropout",
+    "carry_bias",
+    "seed",
+)
 _INITIALIZERS = ("kernel_initializer", "recurrent_initializer", "bias_initializer")
 
 
@@ -30,6 +40,7 @@ class BlockChain(NamedLayer, DropoutRNNCell):
         depth: int,
         layer_norm: bool,
         *,
+        linear_path: bool = False,
         dropout: float = 0.0,
         recurrent_dropout: float = 0.0,
         kernel_initializer: Any = None,
@@ -50,6 +61,7 @@ class BlockChain(NamedLayer, DropoutRNNCell):
         self.units = units
         self.depth = depth
         self.layer_norm = layer_norm
+        self.linear_path = linear_path
         self.dropout = dropout
         self.recurrent_dropout = recurrent_dropout
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
@@ -80,11 +92,13 @@ class BlockChain(NamedLayer, DropoutRNNCell):
         carry = self.carry_bias
         if carry is None:
             carry = initializers.carry_bias()
+        reads = kind in ("input", "context")
         block = GRUBlock(
             kind,
             self.units,
             self.layer_norm,
-            carry_bias=0.0 if kind in ("input", "context") else carry,
+            carry_bias=0.0 if reads else carry,
+            linear_path=reads and self.linear_path,
             name=f"block_{len(self.blocks) + 1}",
             **{name: initializers.fresh(getattr(self, name)) for name in _INITIALIZERS},
         )
@@ -143,9 +157,8 @@ class BlockChain(NamedLayer, DropoutRNNCell):
             block.state_term.dropout_mask = None
 
     def get_config(self) -> dict[str, Any]:
-        names = "units", "depth", "layer_norm", "dropout", "recurrent_dropout", "carry_bias", "seed"
         return {
             **super().get_config(),
-            **{name: getattr(self, name) for name in names},
+            **{name: getattr(self, name) for name in _ARGUMENTS},
             **{name: keras.initializers.serialize(getattr(self, name)) for name in _INITIALIZERS},
         }

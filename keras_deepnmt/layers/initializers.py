@@ -15,7 +15,7 @@ import keras
 import numpy as np
 
 Initializer = Callable[..., np.ndarray]
-_CARRY_BIAS = 2.5
+_CARRY_BIAS = 4.0
 
 
 class _Source(NamedTuple):

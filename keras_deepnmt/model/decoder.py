@@ -61,6 +61,7 @@ class Decoder(ResidualStackedCell):
 def _level(config: ModelConfig, number: int) -> BlockChain:
     units, norm = config.state_size, config.layer_norm
     options: dict[str, Any] = {"name": f"level_{number}", "dtype": "float32"}
+    options["linear_path"] = config.linear_path
     if number == 1:
         return ConditionalGRUCell(units, config.dec_base_transition_depth, norm, **options)
     if config.dec_high_cell == "crgru":

@@ -28,9 +28,8 @@ class Encoder(NamedLayer):
         config, units = self.config, self.config.state_size
 
         def cell(name: str, units: int, input_size: int) -> TransitionGRUCell:
-            new = TransitionGRUCell(
-                units, config.enc_transition_depth, config.layer_norm, name=name
-            )
+            depth, norm = config.enc_transition_depth, config.layer_norm
+            new = TransitionGRUCell(units, depth, norm, linear_path=config.linear_path, name=name)
             return self.add(with_first_block(new, self.cell_class), input_size)
 
         self.rightward, self.leftward = [], []

@@ -21,7 +21,8 @@ from keras_deepnmt.text.vocabulary_file import read_vocabulary
 if TYPE_CHECKING:
     from keras_deepnmt.model.model import TranslationModel
 
-# Version 2 added `typographic`, `max_length_ratio` and `cell`. Their defaults are version 1's ways.
+# Version 2 added `typographic`, `max_length_ratio`, `cell` and the model's `linear_path`. Their
+# defaults are version 1's ways.
 FORMAT_VERSION = 2
 CONFIG = "config.json"
 

@@ -34,18 +34,18 @@ class UpdateGates:
         activations = [block.recurrent_activation for block in blocks]
         try:
             for index, block in enumerate(blocks):
-                block.recurrent_activation = self._watched(activations[index], index)
+                block.recurrent_activation = self._watched(block, index)
             self._model.force(self._model.encode(source, None), target)
         finally:
             for block, activation in zip(blocks, activations, strict=True):
                 block.recurrent_activation = activation
 
-    def _watched(
-        self, activation: Callable[[tf.Tensor], tf.Tensor], index: int
-    ) -> Callable[[tf.Tensor], tf.Tensor]:
+    def _watched(self, block: GRUBlock, index: int) -> Callable[[tf.Tensor], tf.Tensor]:
+        activation = block.recurrent_activation
+
         def watched(x: tf.Tensor) -> tf.Tensor:
             gates = activation(x)
-            _, update = tf.split(gates, 2, axis=1)
+            update = tf.split(gates, block.gate_count, axis=1)[1]
             self._totals.scatter_nd_add([[index]], [[tf.reduce_mean(update), 1.0]])
             return gates
 

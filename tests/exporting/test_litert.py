@@ -94,9 +94,10 @@ def test_lines_of_any_length_from_many_threads_keep_their_answers(lite, expected
 @pytest.mark.usefixtures("eager")
 def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeypatch):
     deep = {"dec_depth": 2, "right_to_left": True}
+    linear = {"dec_base_transition_depth": 3, "linear_path": True}
     models = [
         dictionary_model(1, dec_high_cell="crgru", enc_depth=3, enc_bidirectional_depth=2, **deep),
-        dictionary_model(2, dec_high_cell="rgru", dec_base_transition_depth=3, **deep),
+        dictionary_model(2, dec_high_cell="rgru", **linear, **deep),
         dictionary_model(3, keras.layers.LSTMCell, dec_high_cell="cgru", layer_norm=False, **deep),
     ]
     monkeypatch.setattr(unpadded, "_LARGEST_TABLE", 200)  # Only the last is small enough.

@@ -44,6 +44,7 @@ def stacked():
     [
         (lambda: TransitionGRUCell(5, depth=3), 1, False, plain_step),
         (lambda: ConditionalGRUCell(5, depth=3, layer_norm=False), 1, True, conditional_step),
+        (lambda: ConditionalGRUCell(5, depth=3, linear_path=True), 1, True, conditional_step),
         (stacked, 2, True, stacked_step),
     ],
 )

@@ -30,6 +30,7 @@ def architectures(draw):
         dec_high_cell=cell,
         dec_high_transition_depth=draw(st.integers(1 + ("c" in cell), 3 - (cell == "crgru"))),
         dec_high_context=draw(st.booleans()),
+        linear_path=draw(st.booleans()),
         layer_norm=draw(st.booleans()),
         tie_embeddings=draw(st.sampled_from(["none", "decoder", "source_target", "all"])),
         **SMALL,
@@ -40,6 +41,7 @@ def architectures(draw):
 @settings(max_examples=14)
 @given(architectures())
 @example(ModelConfig(dec_high_cell="crgru", **DEEP))
+@example(ModelConfig(dec_high_cell="crgru", linear_path=True, **DEEP))
 @example(ModelConfig(dec_high_cell="cgru", dec_high_transition_depth=3, **DEEP))
 def test_a_padded_batch_follows_the_equations(config):
     model = random_model(config)

@@ -59,6 +59,12 @@ def test_a_trained_model_gets_dictionaries_of_its_pieces(trained, tmp_path):
     assert spec.target.tokens[12] == "<0x0A>"
 
 
+def test_a_linear_path_is_refused_and_nothing_is_written(tmp_path):
+    with pytest.raises(InputError, match="no form for a model with --linear_path"):
+        write_nematus(word_model(linear_path=True), tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_token_spelt_eos_is_escaped(tmp_path):
     write_nematus(word_model(words=("eos", "\\eos", "</s>")), tmp_path / "out")
     marian = json.loads((tmp_path / "out/vocab.tgt.marian.json").read_text())

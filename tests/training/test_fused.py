@@ -57,6 +57,17 @@ def test_both_paths_give_one_loss_and_gradient_under_dropout(name):
 
 
 @pytest.mark.slow
+def test_the_paths_agree_on_the_linear_path_of_each_block_that_has_an_input():
+    deep = {"enc_transition_depth": 2, "dec_depth": 2, "dec_base_transition_depth": 3}
+    config = ModelConfig(linear_path=True, dec_high_cell="crgru", **deep, **SMALL)
+    found = assert_paths_agree(random_model(config), traced=True).by_name
+    linear = {name for name in found if name.endswith("norm_3/gamma")}
+    assert linear == {n.replace("kernel", "norm_3/gamma") for n in found if "input/kernel" in n}
+    assert len(linear) == 6
+    assert all(np.any(found[name]) for name in linear)
+
+
+@pytest.mark.slow
 def test_the_paths_agree_when_traced_and_without_layer_norm():
     deep = {"enc_transition_depth": 2, "dec_depth": 2, "dec_base_transition_depth": 3}
     config = ModelConfig(dec_high_cell="cgru", layer_norm=False, **deep, **SMALL)

@@ -23,6 +23,8 @@ def write_nematus(stored: StoredModel, output_dir: PathLike) -> None:
     spec, config = stored.spec, stored.spec.config
     if spec.cell:
         raise InputError("Nematus has no form for a model with a cell of its own.")
+    if config.linear_path:
+        raise InputError("Nematus has no form for a model with --linear_path.")
     source, target = spec.source, spec.target
     weights = stored.model.arrays()
     for name in weights:

@@ -45,7 +45,7 @@ class FusedCell:
         self.masks = [mask for mask in masks if mask is not None]
 
     def project(self, inputs: Any) -> list[tf.Tensor]:
-        """Maps each input, [time, batch, input], to its block's two terms, [time, batch, width]."""
+        """Maps each input, [time, batch, input], to its block's terms, [time, batch, width]."""
         terms = []
         for block, x in zip(self.cell.blocks, tf.nest.flatten(inputs), strict=False):
             term = block.input_term
@@ -60,8 +60,9 @@ class FusedCell:
     ) -> list[tf.Tensor]:
         """Returns the next state, followed by the context and the weights if the cell attends."""
         first, *rest = self.cell.blocks
-        state = self._update(first, state, projected[:2], do)
-        terms, attended = projected[2:], []
+        count = len(first.input_term.widths)
+        state = self._update(first, state, projected[:count], do)
+        terms, attended = projected[count:], []
         if memory:
             attention, reader = self.cell.attention, rest[0].input_term
             (query,) = self._project(attention.query, state, attention.query.dropout_mask, do)
@@ -75,7 +76,8 @@ class FusedCell:
     def _update(self, block: GRUBlock, state: tf.Tensor, terms: Tensors, do: Do) -> tf.Tensor:
         bias = self.values[id(block.bias)] if block.kind == "transition" else None
         from_state = self._project(block.state_term, state, block.state_term.dropout_mask, do)
-        return do(Update(), state, *from_state, *(terms or (None, None)), bias)[0]
+        absent = [None] * (3 - len(terms))
+        return do(Update(), state, *from_state, bias, *terms, *absent)[0]
 
     def _project(self, term: Projection, x: tf.Tensor, mask: Any, do: Do) -> Tensors:
         values = self.values

@@ -65,28 +65,36 @@ def _row_mean(x: tf.Tensor) -> tf.Tensor:
 
 
 class Update(Operation):
-    """(h, S_gates, S_candidate, X_gates, X_candidate, b) → h'. X is the two terms, b, or absent."""
+    """(h, S_gates, S_candidate, b, X_gates, X_candidate, X_linear) → h'. b and X may be None."""
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        state, gates, from_state, x_gates, x_candidate, bias = inputs
+        state, gates, from_state, bias, x_gates, x_candidate, x_linear = inputs
         if bias is not None:
             x_gates, x_candidate = tf.split(bias, [gates.shape[1], from_state.shape[1]])
-        reset, update = tf.split(tf.sigmoid(_plus(gates, x_gates)), 2, axis=1)
-        candidate = tf.tanh(_plus(reset * from_state, x_candidate))
+        gates = tf.sigmoid(_plus(gates, x_gates))
+        reset, update, *linear = tf.split(gates, gates.shape[1] // state.shape[1], axis=1)
+        candidate = squashed = tf.tanh(_plus(reset * from_state, x_candidate))
+        if linear:
+            candidate += linear[0] * x_linear
         change = state - candidate
-        return [candidate + update * change], [reset, update, candidate, change, from_state, bias]
+        saved = [reset, update, squashed, change, from_state, bias, x_linear, *linear]
+        return [candidate + update * change], saved
 
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
-        (reset, update, candidate, change, from_state, bias), (d_output,) = saved, d_outputs
+        reset, update, squashed, change, from_state, bias, x_linear, *linear = saved
+        (d_output,) = d_outputs
         d_state = d_output * update
-        d_candidate = tf.raw_ops.TanhGrad(y=candidate, dy=d_output - d_state)
-        d_reset = tf.raw_ops.SigmoidGrad(y=reset, dy=d_candidate * from_state)
-        d_update = tf.raw_ops.SigmoidGrad(y=update, dy=d_output * change)
-        d_gates = tf.concat([d_reset, d_update], 1)
-        d_bias = (
-            None if bias is None else tf.concat([column_sum(d_gates), column_sum(d_candidate)], 0)
-        )
-        return [d_state, d_gates, d_candidate * reset, d_gates, d_candidate, d_bias]
+        d_candidate = d_output - d_state
+        d_sum = tf.raw_ops.TanhGrad(y=squashed, dy=d_candidate)
+        d_each = [
+            tf.raw_ops.SigmoidGrad(y=reset, dy=d_sum * from_state),
+            tf.raw_ops.SigmoidGrad(y=update, dy=d_output * change),
+            *(tf.raw_ops.SigmoidGrad(y=gate, dy=d_candidate * x_linear) for gate in linear),
+        ]
+        d_gates = tf.concat(d_each, 1)
+        d_bias = None if bias is None else tf.concat([column_sum(d_gates), column_sum(d_sum)], 0)
+        d_linear = d_candidate * linear[0] if linear else None
+        return [d_state, d_gates, d_sum * reset, d_bias, d_gates, d_sum, d_linear]
 
 
 def _plus(x: tf.Tensor, term: tf.Tensor | None) -> tf.Tensor:
