@@ -110,11 +110,11 @@ class EarlyNematus(Equations):
         }
         self.w["decoder/level_1/attention/energy"] *= self.kept["hidden"]
 
-    def term(self, path, x):
+    def term(self, path, x, cuts=()):
         if path in ("decoder/level_2/attention/keys", "decoder/level_2/block_2/input"):
-            return super().term(path, x)
+            return super().term(path, x, cuts)
         is_embedding = len(x) == self.w["source_embedding/table"].shape[1]
-        return super().term(path, x * self.kept["embedding" if is_embedding else "hidden"])
+        return super().term(path, x * self.kept["embedding" if is_embedding else "hidden"], cuts)
 
 
 @pytest.mark.parametrize("tying", ["none", "decoder", "source_target", "all"])
