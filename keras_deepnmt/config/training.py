@@ -86,8 +86,8 @@ class TrainingConfig(Options):
     seed: int = option(1, "Seeds initial weights, shuffling and dropout.", **SEED_RANGE)
     initializer: str = option(
         "glorot",
-        "Deviation of the initial matrices that are not square: scaled to their size, or the"
-        " original's 0.01, with which narrow models start slowly.",
+        "How the weights start: with matrices scaled to their size and added depth that does"
+        " little at first, or as in the original, where narrow and deep models start slowly.",
         choices=("glorot", "original"),
     )
     unigram_bias: bool = option(

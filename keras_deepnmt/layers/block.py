@@ -91,6 +91,13 @@ class GRUBlock(NamedLayer):
             update_gate = np.arange(outer.shape[0]) // units == 1
             outer.assign_add((self.carry_bias * update_gate).astype(outer.dtype))
 
+    def scale_candidate(self, gain: float) -> None:
+        """Multiplies the gain of each norm that feeds the candidate."""
+        reads = self.kind in ("input", "context")
+        for term in (self.input_term, self.state_term) if reads else (self.state_term,):
+            for norm in term.norms[1:]:
+                norm.gamma.assign(gain * norm.gamma)
+
     def call(self, state: Any, inputs: Any = None) -> Any:
         """Updates `state`, [batch, units], from `inputs`, [batch, input] or `Terms`, if any."""
         gates, from_state = self.state_term(state)

@@ -104,6 +104,13 @@ class BlockChain(NamedLayer, DropoutRNNCell):
         )
         self.blocks.append(self.add(block, input_size))
 
+    def start_quietly(self) -> None:
+        """Makes a cell that was just built add little, for a level with a residual connection."""
+        gain = initializers.residual_gain()
+        for block in self.blocks if gain != 1 else ():
+            if isinstance(block, GRUBlock):
+                block.scale_candidate(gain)
+
     def read(self, inputs: Any, states: Any, training: bool) -> tuple[Any, list[Any]]:
         """Runs the first block. Returns its output, [batch, units], and the carried states."""
         first, states = self.blocks[0], keras.tree.flatten(states)[: len(self.carried_sizes)]

@@ -16,6 +16,7 @@ import numpy as np
 
 Initializer = Callable[..., np.ndarray]
 _CARRY_BIAS = 4.0
+_RESIDUAL_GAIN = 0.1
 
 
 class _Source(NamedTuple):
@@ -64,8 +65,15 @@ def carry_bias() -> float:
     From the original's zero the gate is half open, and a transition of depth 8 passes on 1/256 of
     its state. Recurrent Highway Networks (Zilly et al., 2017) start toward carrying, as this does.
     """
-    generator, scheme = _SOURCE.get() or _Source(np.random.default_rng())
-    return _CARRY_BIAS if generator and scheme != "original" else 0.0
+    return _CARRY_BIAS if _starts_our_way() else 0.0
+
+
+def residual_gain() -> float:
+    """Returns where the gains of the candidate's norms start in a level above the first.
+
+    From the original's one, each new level adds about as much noise as its input has signal.
+    """
+    return _RESIDUAL_GAIN if _starts_our_way() else 1.0
 
 
 def fresh(initializer: Any) -> Any:
@@ -78,6 +86,11 @@ def fresh(initializer: Any) -> Any:
 def _source() -> _Source:
     # Python's generator is the one that `keras.utils.set_random_seed` sets.
     return _SOURCE.get() or _Source(np.random.default_rng(random.getrandbits(64)))
+
+
+def _starts_our_way() -> bool:
+    source = _SOURCE.get()
+    return source is None or (source.generator is not None and source.scheme != "original")
 
 
 def _initializer(

@@ -14,6 +14,7 @@ from keras_deepnmt.layers.cells import (
     serializable,
     time_major_source,
 )
+from keras_deepnmt.layers.chain import BlockChain
 from keras_deepnmt.layers.dropout import DropoutRNNCell, draw_masks, reset_masks
 from keras_deepnmt.layers.keras_block import output_size, state_sizes
 from keras_deepnmt.layers.named import NamedLayer
@@ -46,6 +47,9 @@ class ResidualStackedCell(NamedLayer, DropoutRNNCell):
 
     With deep-transition cells this is BiDeep. The states are each level's in turn; if a level is a
     `ConditionalGRUCell`, the annotations and their mask follow them, once.
+
+    Above the first level, our cells start by adding little to the sum. One that is built already
+    keeps the weights that it has.
 
     Args:
         cells: any Keras cells with outputs of one width, lowest first.
@@ -84,6 +88,8 @@ class ResidualStackedCell(NamedLayer, DropoutRNNCell):
         for cell, size in zip(self.cells, self.input_sizes, strict=True):
             if not cell.built:
                 cell.build((None, size))
+                if isinstance(cell, BlockChain) and cell is not self.cells[0]:
+                    cell.start_quietly()
             if isinstance(cell, NamedLayer):
                 self.parts.append(cell)
 

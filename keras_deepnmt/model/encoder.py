@@ -41,6 +41,8 @@ class Encoder(NamedLayer):
             cell(f"level_{level}_forward", 2 * units, 2 * units)
             for level in range(config.bidirectional_levels + 1, config.enc_depth + 1)
         ]
+        for higher in (*self.rightward[1:], *self.leftward[1:], *self.unidirectional):
+            higher.start_quietly()
 
     def call(
         self, embedded: tf.Tensor, real: tf.Tensor | None, unroll: Unroll, training: bool = False

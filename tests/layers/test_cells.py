@@ -135,6 +135,22 @@ def test_new_blocks_without_input_pass_their_state_on(kind, layer_norm):
     assert kept(carry_bias=0) < 0.2
 
 
+@pytest.mark.parametrize("linear_path", [False, True])
+def test_new_levels_add_little_to_a_stack_and_built_ones_are_left_alone(linear_path):
+    def added(built):
+        keras.utils.set_random_seed(0)
+        cells = [TransitionGRUCell(32, depth=2, linear_path=linear_path) for _ in range(3)]
+        for cell in cells if built else ():
+            cell.build((None, 32))
+        x = tf.random.normal([8, 6, 32])
+        top = keras.layers.RNN(ResidualStackedCell(cells))(x)
+        first = keras.layers.RNN(cells[0])(x)
+        return np.linalg.norm(top - first) / np.linalg.norm(first)
+
+    assert added(built=False) < 0.3
+    assert added(built=True) > 1
+
+
 @pytest.mark.parametrize(
     ("make", "named"),
     [

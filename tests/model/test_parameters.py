@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -77,3 +78,22 @@ def test_only_the_original_start_leaves_a_transitions_gates_half_open(initialize
     ):
         assert least < means.pop(path) < most
     assert all(0.4 < mean < 0.6 for mean in means.values())
+
+
+@pytest.mark.parametrize("high_cell", ["gru", "rgru", "cgru", "crgru"])
+def test_the_default_start_scales_only_the_candidates_of_higher_levels(high_cell):
+    depths = {"enc_depth": 3, "enc_bidirectional_depth": 2, "enc_transition_depth": 2}
+    sizes = {"embedding_size": 4, "state_size": 4, "dec_depth": 2}
+    config = ModelConfig(dec_high_cell=high_cell, linear_path=True, **depths, **sizes)
+    ours, original = (new_weights(config, 1, scheme) for scheme in ("glorot", "original"))
+    gains = [name for name in ours if name.endswith("gamma")]
+    scaled = {name for name in gains if re.search(r"level_[23].*/block_.*/norm_[23]/", name)}
+    assert {name.split("/")[1] for name in scaled} == {
+        "level_2_forward",
+        "level_2_backward",
+        "level_3_forward",
+        "level_2",
+    }
+    for name in gains:
+        np.testing.assert_allclose(ours[name], 0.1 if name in scaled else 1, err_msg=name)
+        np.testing.assert_array_equal(original[name], 1, err_msg=name)
