@@ -1,1 +1,1 @@
-"""What any program needs: errors, atomic files, progress. No TensorFlow here."""
+"""General utilities: errors, atomic files, batching and progress. None imports TensorFlow."""

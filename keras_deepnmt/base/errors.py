@@ -1,4 +1,4 @@
-"""The error that stands for a user's mistake, as opposed to a fault of ours."""
+"""The error for a user's mistake, as opposed to a bug in this package."""
 
 import difflib
 from collections.abc import Iterable

@@ -15,7 +15,7 @@ from keras_deepnmt.base.errors import InputError
 
 PathLike = str | os.PathLike[str]
 _PARTIAL = ".partial-"
-_COMPRESSIONS: dict[str, Any] = {".gz": "gz", ".xz": "xz", ".bz2": "bz2", ".zst": "zst"}
+COMPRESSIONS: dict[str, Any] = {".gz": "gz", ".xz": "xz", ".bz2": "bz2", ".zst": "zst"}
 # What a shell or a system puts into a folder that was made for a command.
 _HARMLESS = (".*", "*.log", "*.out", "*.err", "log", "log.txt", "lost+found")
 
@@ -113,7 +113,7 @@ def _partial(target: Path, create: Callable[[Path], None]) -> Iterator[Path]:
 def _open(path: PathLike, mode: str, name: PathLike) -> IO[Any]:
     """Opens `path` for writing, with the compression that `name` ends in."""
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": "\n"}
-    if compression := _COMPRESSIONS.get(Path(name).suffix.lower()):
+    if compression := COMPRESSIONS.get(Path(name).suffix.lower()):
         return xopen(path, mode, threads=0, format=compression, **text)  # type: ignore[call-overload]
     return open(path, mode, **text)
 

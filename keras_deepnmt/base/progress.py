@@ -34,7 +34,7 @@ def show(line: str, timestamped: bool = False) -> None:
 
 
 def discard(stream: IO[str]) -> None:
-    """Sends all that is still written to a standard stream nowhere."""
+    """Redirects a standard stream to the null device."""
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 

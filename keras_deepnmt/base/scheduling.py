@@ -1,4 +1,4 @@
-"""Who runs a model's rows: the caller's own threads, or a scheduler that several callers share."""
+"""Runs batches of rows in the caller's own threads, or in a scheduler that callers share."""
 
 import contextlib
 import contextvars

@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.progress import progress_bar
 from keras_deepnmt.documents.document import Document
-from keras_deepnmt.documents.types import looks_wrapped
+from keras_deepnmt.documents.plain_text import looks_wrapped
 
 if TYPE_CHECKING:
     from keras_deepnmt.inference.translator import Translator

@@ -11,7 +11,7 @@ from keras_deepnmt.data.prepare import REJECTED, prepare
 
 OPTIONS = (PreparingConfig,)
 
-_SMALL_CORPUS = 10_000  # Pairs, below which a model that starts from nothing learns little.
+_SMALL_CORPUS = 10_000  # Pairs, below which a model trained from scratch learns little.
 
 
 def run(values: Mapping[str, Any]) -> None:

@@ -20,8 +20,7 @@ from keras_deepnmt.cli.common import (
 from keras_deepnmt.cli.documents import check_line_breaks, write_translation
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import option, pick
-from keras_deepnmt.documents.document import Document
-from keras_deepnmt.documents.types import DOCUMENT_TYPES, document_type
+from keras_deepnmt.documents.document import DOCUMENT_TYPES, Document, document_type
 from keras_deepnmt.formats import nbest
 from keras_deepnmt.formats.lines import read_available, read_lines
 from keras_deepnmt.formats.opening import STANDARD_STREAM, display_name

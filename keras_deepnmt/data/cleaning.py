@@ -11,7 +11,7 @@ from keras_deepnmt.formats.languages import script_of
 _IGNORED = (string.punctuation + string.whitespace).encode()
 _IGNORED_BEYOND_ASCII = regex.compile(r"[[\p{P}\p{Z}\p{Cf}\p{Sk}ʼ]--\p{ASCII}]+", regex.V1)
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
-_FEWEST_WORDS = 3  # Of fewer, another case or punctuation may be all the translation there is.
+_FEWEST_WORDS = 3  # A shorter phrase may differ from its translation only in case or punctuation.
 # ISO 15924 has codes for mixtures and styles, which are not scripts to Unicode.
 _MIXTURES = {"Jpan": "Hani Hira Kana", "Kore": "Hang Hani", "Hans": "Hani", "Hant": "Hani"}
 _HAN = regex.compile(r"\p{Han}+")
@@ -24,7 +24,7 @@ _FACTORS = (1.75, 2.25)  # However even or uneven the corpus is, the limit lies 
 
 
 def sentence_key(text: str) -> bytes:
-    """Returns what is equal for sentences that differ only in case, spaces or punctuation."""
+    """Returns a key that ignores a sentence's case, spaces and punctuation."""
     if not text.isascii():  # NFKC makes full-width letters and ligatures plain.
         text = text.encode().translate(None, _IGNORED).decode()
         bare = text if text.isalnum() else _IGNORED_BEYOND_ASCII.sub("", text)  # The slow part.
@@ -33,7 +33,7 @@ def sentence_key(text: str) -> bytes:
 
 
 def is_copy(source: str, target: str) -> bool:
-    """Says whether a target that has its source's key is untranslated, as "Hotel" is not."""
+    """Says whether a target with the same key as its source is untranslated. "Hotel" is not."""
     return source == target or len(_WORD.findall(source)) >= _FEWEST_WORDS
 
 
@@ -59,7 +59,7 @@ class Script:
 
 
 def repeats(digests: np.ndarray) -> np.ndarray:
-    """Says of each digest whether it has come before."""
+    """Returns for each digest whether it has occurred before."""
     again = np.ones(len(digests), bool)
     again[np.unique(digests, return_index=True)[1]] = False
     return again
@@ -71,7 +71,7 @@ def length_of(text: str) -> int:
 
 
 def odd_lengths(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Says of each pair whether its lengths are far from the corpus's ratio.
+    """Returns for each pair whether its lengths are far from the corpus's ratio.
 
     Medians give the usual ratio and the spread around it, so that the noise hardly moves them.
     """

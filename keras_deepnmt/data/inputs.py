@@ -8,16 +8,14 @@ from pathlib import Path
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config.preparing import PreparingConfig
-from keras_deepnmt.formats.delimited import plain_rows
 from keras_deepnmt.formats.lines import decode
-from keras_deepnmt.formats.opening import display_name, rereadable
-from keras_deepnmt.formats.pairs import MALFORMED, MisreadError, Pair, unless_misread
+from keras_deepnmt.formats.memories import read_memory
+from keras_deepnmt.formats.opening import display_name, read_blocks, rereadable
+from keras_deepnmt.formats.pairs import MALFORMED, MisreadError, Pair, refuse_if_malformed
 from keras_deepnmt.formats.parallel import ParallelText
 from keras_deepnmt.formats.po import read_po
-from keras_deepnmt.formats.tables import read_table
-from keras_deepnmt.formats.tmx import read_tmx
+from keras_deepnmt.formats.tables import plain_rows, read_table
 from keras_deepnmt.formats.workbooks import is_workbook
-from keras_deepnmt.formats.xliff import read_xliff
 from keras_deepnmt.formats.xml_files import root_name
 
 _XML = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|tmx|xliff)")
@@ -63,7 +61,7 @@ def read_test_set(path: str, config: PreparingConfig) -> Iterator[str]:
 
 def _pairs(path: PathLike, config: PreparingConfig) -> Iterator[Pair]:
     if read := _memory_reader(path):
-        return unless_misread(read(path, config.languages), _ADVICE)
+        return refuse_if_malformed(read(path, config.languages), _ADVICE)
     return read_table(path, config.languages, config.columns, config.encoding)
 
 
@@ -71,9 +69,10 @@ def _memory_reader(path: PathLike) -> Callable[[PathLike, tuple[str, str]], Iter
     """Returns the reader of TMX, XLIFF or PO, if that is how the file starts."""
     if is_workbook(path):
         return None
-    start = next(decode(path, "UTF-8"), "").replace("\0", "")  # NUL is in UTF-16 without a mark.
+    text = decode(read_blocks(path), display_name(path), "UTF-8")
+    start = next(text, "").replace("\0", "")  # NUL is in UTF-16 without a mark.
     if not _XML.match(start):
         return read_po if _PO.match(start) else None
     if (root := root_name(path)) not in ("tmx", "xliff", ""):  # A reader says why there is none.
         raise InputError(f"{display_name(path)} is XML, but <{root}> and not TMX or XLIFF.")
-    return read_xliff if root == "xliff" else read_tmx
+    return read_memory

@@ -1,7 +1,7 @@
 """From raw pairs to a folder of clean training, validation and test files.
 
-The text is read once, and waits in a temporary file. Memory holds a few numbers for each pair,
-from which the rules that need the whole corpus are worked out.
+The text is read once, into a temporary file. Memory holds only a few numbers for each pair,
+which are enough for the rules that need the whole corpus.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ import struct
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 
@@ -41,17 +41,10 @@ _pack_facts = struct.Struct("=B8s8s8s2f").pack  # Much quicker than NumPy, for o
 log = logging.getLogger(__name__)
 
 
-class Counts(NamedTuple):
-    """How many pairs each part has, and how many were dropped for each reason that occurred."""
-
-    kept: dict[str, int]
-    dropped: dict[Reason, int]
-
-
-def prepare(config: PreparingConfig) -> Counts:
-    """Writes `config.output_dir`, whole or not at all."""
-    with atomic_folder(config.output_dir) as folder, tempfile.TemporaryFile(dir=folder) as waiting:
-        facts = _examine(read_pairs(config), config, waiting)
+def prepare(config: PreparingConfig) -> tuple[dict[str, int], dict[Reason, int]]:
+    """Writes `config.output_dir` atomically. Counts the pairs by part, and the rest by reason."""
+    with atomic_folder(config.output_dir) as folder, tempfile.TemporaryFile(dir=folder) as spool:
+        facts = _examine(read_pairs(config), config, spool)
         if config.clean:
             _clean(facts)
         reasons = facts["reason"]
@@ -68,13 +61,13 @@ def prepare(config: PreparingConfig) -> Counts:
             raise InputError(f"No pair is left of the {len(facts):,} that were read{why}.")
         parts = _split(facts["sides"][reasons == 0].view("<u8"), config)
         kept = {name: int((parts == n).sum()) for n, name in enumerate(_PARTS) if n in parts}
-        _write(folder, config.languages, kept, _waiting_pairs(waiting), reasons, parts)
+        _write(folder, config.languages, spool, reasons, parts)
         record_languages(folder, config.languages)
-    return Counts(kept, dropped)
+    return kept, dropped
 
 
-def _examine(pairs: Iterator[Pair], config: PreparingConfig, waiting: IO[bytes]) -> np.ndarray:
-    """Puts the pairs into `waiting`, and returns what can be told of each by itself."""
+def _examine(pairs: Iterator[Pair], config: PreparingConfig, spool: IO[bytes]) -> np.ndarray:
+    """Writes the pairs to `spool`, applies the rules for single pairs, and returns `_FACTS`."""
     test_sets = {
         path: {sentence_key(normalise(text)) for text in read_test_set(path, config)} - {b""}
         for path in config.exclude
@@ -109,9 +102,9 @@ def _examine(pairs: Iterator[Pair], config: PreparingConfig, waiting: IO[bytes])
     with progress_bar("Reading", unit=" pairs", unit_scale=True) as bar:
         while chunk := list(itertools.islice(pairs, _CHUNK)):
             places, *sides, faults = zip(*chunk, strict=True)
-            sources, targets = ([_tidy(text) for text in side] for side in sides)
+            sources, targets = ([normalise(x, TYPOGRAPHIC_SPACES) for x in side] for side in sides)
             facts += b"".join(map(facts_of, sources, targets, faults))
-            pickle.dump((places, sources, targets), waiting)
+            pickle.dump((places, sources, targets), spool)
             bar.update(len(chunk))
     for path, keys in test_sets.items():
         if matched.isdisjoint(keys):
@@ -121,12 +114,8 @@ def _examine(pairs: Iterator[Pair], config: PreparingConfig, waiting: IO[bytes])
     return np.frombuffer(facts, _FACTS)
 
 
-def _tidy(text: str) -> str:
-    return normalise(text, keep=TYPOGRAPHIC_SPACES)
-
-
 def _clean(facts: np.ndarray) -> None:
-    """Applies the rules that compare a pair with the others that are still there."""
+    """Applies the rules that compare a pair with the others that are still kept."""
     reasons = facts["reason"]
     left = np.flatnonzero(reasons == 0)
     reasons[left[cleaning.repeats(facts["pair"][left].view("<u8"))]] = Reason.DUPLICATE
@@ -145,40 +134,31 @@ def _split(sentences: np.ndarray, config: PreparingConfig) -> np.ndarray:
     return split(sentences, sizes)
 
 
-def _waiting_pairs(waiting: IO[bytes]) -> Iterator[tuple[str, str, str]]:
-    waiting.seek(0)
+def _spooled_pairs(spool: IO[bytes]) -> Iterator[tuple[str, str, str]]:
+    spool.seek(0)
     with contextlib.suppress(EOFError):
         while True:
-            yield from zip(*pickle.load(waiting), strict=True)
+            yield from zip(*pickle.load(spool), strict=True)
 
 
 def _write(
-    folder: Path,
-    languages: tuple[str, str],
-    names: Iterable[str],
-    pairs: Iterator[tuple[str, str, str]],
-    reasons: np.ndarray,
-    parts: np.ndarray,
+    folder: Path, languages: Iterable[str], spool: IO[bytes], reasons: np.ndarray, parts: np.ndarray
 ) -> None:
-    """`reasons` has an entry for every pair, and `parts` for each that is kept."""
+    """Writes the files. `reasons` has an entry for every pair, and `parts` for each kept one."""
     with contextlib.ExitStack() as stack:
 
         def create(name: str, encoding: str = "utf-8") -> IO[str]:
             return stack.enter_context(open(folder / name, "w", encoding=encoding, newline=""))
 
-        files = {
-            _PARTS.index(name): [create(f"{name}.{language}") for language in languages]
-            for name in names
-        }
+        files = {n: [create(f"{_PARTS[n]}.{x}") for x in languages] for n in set(parts.tobytes())}
         # Excel knows UTF-8 by its mark. Quotes keep a cell whole at whatever a spreadsheet splits.
         rejected = csv.writer(create(REJECTED, "utf-8-sig"), "excel-tab", quoting=csv.QUOTE_ALL)
         rejected.writerow(["place", "reason", *languages])
-        next_part = iter(parts.tobytes())
+        pairs, next_part = _spooled_pairs(spool), iter(parts.tobytes())
         for (place, source, target), reason in zip(pairs, reasons.tobytes(), strict=True):
             if reason:
-                rejected.writerow(
-                    map(spreadsheet_text, (place, str(Reason(reason)), source, target))
-                )
+                row = place, str(Reason(reason)), source, target
+                rejected.writerow(map(spreadsheet_text, row))
             else:
                 source_file, target_file = files[next(next_part)]
                 source_file.write(source + "\n")

@@ -1,1 +1,1 @@
-"""Whole files in and out. A format finds the prose, and all else is copied as it is written."""
+"""Translates whole files. The code for each format finds the prose, and copies everything else."""

@@ -1,31 +1,76 @@
-"""A document on its way through a translator: lines of markup go out, and come back."""
+"""Parses a document into lines of markup, and assembles it again from their translations."""
 
-import importlib
-import json
-import re
+import codecs
+import os
+import pkgutil
 from collections.abc import Callable, Iterable
+from pathlib import PurePath
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.base.files import PathLike
+from keras_deepnmt.base.files import COMPRESSIONS, PathLike
 from keras_deepnmt.documents.context import Context
-from keras_deepnmt.documents.types import DOCUMENT_TYPES
-from keras_deepnmt.formats.opening import display_name, read_blocks
+from keras_deepnmt.formats.lines import declared_encoding, decode_all
+from keras_deepnmt.formats.opening import display_name, read_bytes
 
 MAX_DOCUMENT_BYTES = 2**25
-_BYTE_ORDER_MARK = "\ufeff"
-# What comes before the name of the encoding, in the formats that declare one.
-_DECLARATIONS = {
-    "html": rb"""<meta[^<>]*charset=["']?""",
-    "po": rb'"Content-Type:.*charset=(?!CHARSET)',
-    **dict.fromkeys(["xliff", "android"], rb"""\A<\?xml[^>]*encoding=["']"""),
+# The function that translates each input type. Only the one that is needed is imported.
+DOCUMENT_TYPES = {
+    "html": "html:translate",
+    "markdown": "markdown:translate",
+    "srt": "subtitles:translate",
+    "vtt": "subtitles:translate",
+    "po": "po:translate",
+    "xliff": "xliff:translate",
+    "json": "json:translate",
+    "android": "android:translate",
+    "wrapped": "plain_text:translate_wrapped",
 }
+SUFFIXES = {
+    **dict.fromkeys([".html", ".htm", ".xhtml"], "html"),
+    **dict.fromkeys([".md", ".markdown"], "markdown"),
+    ".srt": "srt",
+    ".vtt": "vtt",
+    **dict.fromkeys([".po", ".pot"], "po"),
+    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
+    **dict.fromkeys([".json", ".arb"], "json"),
+    ".xml": "android",
+}
+# Formats that are refused, and what to do instead.
+_UNSUPPORTED = {
+    ".docx .odt .rtf .epub .rst .tex .ipynb": (
+        "Convert it to HTML or Markdown with pandoc, translate that, and convert it back"
+    ),
+    ".doc .pages": "Save it as a web page, and translate that",
+    ".pdf": "Extract its text with pdftotext, and translate that",
+    ".xlsx .xls .ods .pptx .ppt .odp .idml .tmx": (
+        "Extract it to XLIFF with Okapi's tikal, translate that, and merge it back"
+    ),
+    ".properties .yaml .yml .resx .strings": (
+        "Convert it to PO with the Translate Toolkit, translate that, and convert it back"
+    ),
+    ".ass .ssa": "Convert it to SRT with ffmpeg, and translate that",
+}
+
+
+def document_type(path: PathLike) -> str | None:
+    """Returns the input type that a file's name implies, or None for lines of text.
+
+    Raises:
+        InputError: if it is a format that translating line by line would damage.
+    """
+    name = PurePath(os.fspath(path).lower())
+    suffix = (PurePath(name.stem) if name.suffix in COMPRESSIONS else name).suffix
+    for suffixes, advice in _UNSUPPORTED.items():
+        if suffix in suffixes.split():
+            raise InputError(f"{path}: {suffix} files cannot be translated. {advice}.")
+    return SUFFIXES.get(suffix)
 
 
 class Document:
     """A parsed document. Translate its `lines` as "markup", and `assemble` the results.
 
-    A format is a function from a text to its translation, which asks for each piece of prose as it
-    meets it. It runs twice: once to learn what it asks for, and once with the answers.
+    Each format has a function that translates a whole text, and asks a `Context` for each piece of
+    prose. It runs twice: once to collect the pieces, and once with their translations.
 
     >>> page = Document("<h1>A dog</h1><script>dog()</script>", "html")
     >>> page.lines
@@ -60,17 +105,17 @@ class Document:
         if len(content) > MAX_DOCUMENT_BYTES:
             raise InputError(f"{name} is too large: over {MAX_DOCUMENT_BYTES >> 20} MiB.")
         if isinstance(content, bytes):
-            content = _decoded(content, name, encoding or _declared_encoding(content, input_type))
+            mark = "\ufeff" * content.startswith(codecs.BOM_UTF8)
+            content = mark + decode_all(content, name, encoding or _encoding(content, input_type))
         if "\0" in content:
             line = content.count("\n", 0, content.index("\0")) + 1
             raise InputError(f"{name}, line {line}: a NUL byte. Save the file as UTF-8 text.")
-        self._mark = _BYTE_ORDER_MARK * content.startswith(_BYTE_ORDER_MARK)
+        self._mark = "\ufeff" * content.startswith("\ufeff")
         self._line_end = "\r\n" if 2 * content.count("\r\n") > content.count("\n") else "\n"
         self._text = content.removeprefix(self._mark).replace("\r\n", "\n").replace("\r", "\n")
         self._name, self._target_lang = name, target_lang
-        # By name, so that a run loads the parser of its own format alone.
-        module = DOCUMENT_TYPES[input_type] if input_type else "plain"
-        self._format = importlib.import_module(f"{__package__}.{module}")
+        function = DOCUMENT_TYPES[input_type] if input_type else "plain_text:translate"
+        self._translate = pkgutil.resolve_name(f"{__package__}.{function}")
         asked: dict[str, str] = {}
         self._run(lambda line: asked.setdefault(line, line))
         self.lines = list(asked)
@@ -85,15 +130,8 @@ class Document:
         encoding: str | None = None,
     ) -> "Document":
         """Parses a file, which may be compressed, or standard input for "-"."""
-        content = bytearray()
-        for block in read_blocks(path):
-            content += block
-            if len(content) > MAX_DOCUMENT_BYTES:
-                break
-        name = display_name(path)
-        return cls(
-            bytes(content), input_type, name=name, target_lang=target_lang, encoding=encoding
-        )
+        content, name = read_bytes(path, MAX_DOCUMENT_BYTES), display_name(path)
+        return cls(content, input_type, name=name, target_lang=target_lang, encoding=encoding)
 
     def assemble(self, translations: Iterable[str]) -> str:
         """Returns the document, given the translation of each of `lines`. Save it as UTF-8."""
@@ -101,29 +139,13 @@ class Document:
         return self._mark + self._run(answers.__getitem__).replace("\n", self._line_end)
 
     def _run(self, translate: Callable[[str], str]) -> str:
-        return self._format.translate(self._text, Context(self._name, self._target_lang, translate))
+        return self._translate(self._text, Context(self._name, self._target_lang, translate))
 
 
-def _decoded(content: bytes, name: str, encoding: str | None) -> str:
-    marked = json.detect_encoding(content)  # The standard library's reader of byte order marks.
-    codec = {"utf-8-sig": "utf-8", "utf-16": marked, "utf-32": marked}.get(marked, encoding)
-    try:
-        return content.decode(codec or "utf-8")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{name}, line {line}: some bytes are not {codec or 'UTF-8'}."
-            " Save it as UTF-8, or name its encoding, as in --encoding=cp1252."
-        ) from None
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"{name} cannot be read as {codec}: {error}.") from None
-
-
-def _declared_encoding(content: bytes, input_type: str | None) -> str | None:
-    if content.decode(errors="ignore").encode() == content:
+def _encoding(content: bytes, input_type: str | None) -> str | None:
+    """Returns the encoding that a document declares, unless it is valid UTF-8."""
+    syntax = {"html": "html", "po": "po", "xliff": "xml", "android": "xml"}.get(input_type or "")
+    if not syntax or content.decode(errors="ignore").encode() == content:
         return None  # Editors save as UTF-8, and leave an older declaration as it is.
-    pattern = _DECLARATIONS.get(input_type or "")
-    if not (match := pattern and re.search(pattern + rb"(?!utf-16)([\w-]+)", content[:8192], re.I)):
-        return None
-    name = match[1].decode().lower()
-    return "cp1252" if (input_type, name) == ("html", "iso-8859-1") else name  # As browsers do.
+    name = declared_encoding(content, syntax)
+    return "cp1252" if (syntax, name) == ("html", "iso-8859-1") else name  # As browsers do.

@@ -1,6 +1,5 @@
 """Web pages, and fragments of them."""
 
-import collections
 import contextlib
 import html
 import itertools
@@ -10,26 +9,31 @@ from html.parser import HTMLParser
 
 from babel import Locale, UnknownLocaleError
 
-from keras_deepnmt.documents.context import Context, differ
-from keras_deepnmt.documents.prose import Kind, Part, flowing, line_starts, translated, written
-from keras_deepnmt.documents.tags import (
-    TEMPLATE,
-    attributes,
+from keras_deepnmt.documents.context import Context, are_different, line_starts
+from keras_deepnmt.documents.parts import (
+    Part,
     escape_like,
-    forbids_translation,
     tag_part,
     with_attributes,
+    wrapped_parts,
+    written,
+)
+from keras_deepnmt.text.markup import (
+    BLOCKS,
+    VERBATIM,
+    Kind,
+    attributes,
+    element_ends,
+    is_notranslate,
 )
 
-# No sentence goes on across a tag of these. Any other element is inline, as in a browser.
+TEMPLATE = r"\{\{\{?[^{}]*+\}\}\}?|\{%[^{}]*?%\}"  # As in Jinja, Liquid and Handlebars.
+# The elements that are translated separately. Any other is inline, as in a browser.
 _BLOCK = re.compile(
-    "address|article|aside|audio|blockquote|body|button|canvas|caption|center|datalist|dd|details"
-    "|dialog|div|dl|dt|fieldset|figcaption|figure|footer|form|h[1-6]|head|header|hgroup|hr|html"
-    "|iframe|label|legend|li|link|main|menu|meta|nav|noscript|object|ol|optgroup|option|p|pre"
-    "|script|section|select|style|summary|table|tbody|td|template|textarea|tfoot|th|thead|title"
-    "|tr|ul|video"
+    f"(?!br)(?:{BLOCKS}|audio|button|canvas|center|datalist|dialog|fieldset|hgroup|iframe|label"
+    "|link|menu|meta|noscript|object|optgroup|select|template|textarea|video)"
 )
-_VERBATIM = re.compile("code|kbd|math|pre|rp|rt|samp|script|style|svg|textarea|tt|var")
+_VERBATIM = re.compile(f"{VERBATIM}|math|rp|rt|svg|textarea|tt")
 _PROSE_ATTRIBUTES = ("alt", "title", "placeholder", "aria-label")
 _PROSE_META = re.compile("description|(og|twitter):(title|description)", re.I)
 _TEMPLATE = re.compile(f"({TEMPLATE})")
@@ -37,34 +41,32 @@ _TEMPLATE = re.compile(f"({TEMPLATE})")
 
 def translate(text: str, context: Context) -> str:
     """Returns a page with its prose translated, and its language set."""
-    runs = _runs(list(prepared(list(_parts(text, context)), context)))
-    return "".join(
-        written(translated(run, context, escape_like(written(run), "&<>"))) for run in runs
-    )
+    runs = _runs(list(translate_tags(list(_parts(text, context)), context)))
+    return "".join(written(context.translate(x, escape_like(written(x), "&<>"))) for x in runs)
 
 
-def prepared(parts: Sequence[Part], context: Context) -> Iterator[Part]:
+def translate_tags(parts: Sequence[Part], context: Context) -> Iterator[Part]:
     """Translates attributes, and makes one code of each element that is to stay as it is."""
-    ends, root_lang, index = _element_ends(parts), "", 0
+    ends, root_lang, index = element_ends((x.kind, x.text) for x in parts), "", 0
     while index < len(parts):
         kind, source, name = parts[index]
         start, index = index, index + 1
-        if kind not in (Kind.OPEN, Kind.POINT) or not (name[:1].isalpha() and source[0] == "<"):
+        if kind not in (Kind.OPEN, Kind.EMPTY) or not (name[:1].isalpha() and source[0] == "<"):
             yield parts[start]
             continue
         lang = attributes(source).get("lang", "")
         is_root = name in ("html", "body")
         root_lang = lang if is_root and lang else root_lang
-        is_foreign = lang and differ(lang, root_lang)
-        is_kept = not is_root and (is_foreign or forbids_translation(source))
+        is_foreign = lang and are_different(lang, root_lang)
+        is_kept = not is_root and (is_foreign or is_notranslate(source))
         if not is_kept:
             sets_lang = name == "html" or bool(lang and root_lang)
             source = _translated_tag(source, name, sets_lang, context)
         if kind is Kind.OPEN and (is_kept or _VERBATIM.fullmatch(name)):
             # An element that is never closed ends at the next block.
             blocks = (at for at in range(index, len(parts)) if _is_block(parts[at]))
-            index = ends.get(start) or next(blocks, len(parts))
-            kind = Kind.POINT if name in ("rp", "rt", "svg") else Kind.WORD
+            index = ends[start] + 1 if start in ends else next(blocks, len(parts))
+            kind = Kind.EMPTY if name in ("rp", "rt", "svg") else Kind.KEPT
             source += written(parts[start + 1 : index])
         yield Part(kind, source, name)
 
@@ -91,7 +93,7 @@ def _parts(text: str, context: Context) -> Iterator[Part]:
     """Cuts a page into tags and text, which together are the page as it is written."""
     tokeniser, lines = _Tokeniser(), line_starts(text)
     # A last tag takes the place of `close`, which needs quadratic time for tags that never end.
-    with contextlib.suppress(AssertionError):  # Its answer to a declaration such as <![x.
+    with contextlib.suppress(AssertionError):  # Raised for a declaration such as <![x.
         tokeniser.feed(text + "<end>")
     starts = [(lines[line - 1] + column, is_text) for line, column, is_text in tokeniser.starts]
     if starts[-1] != (len(text), False):
@@ -103,23 +105,12 @@ def _parts(text: str, context: Context) -> Iterator[Part]:
             yield tag_part(text[start:end])
             continue
         for index, piece in enumerate(_TEMPLATE.split(text[start:end])):
-            yield from [template_part(piece)] if index % 2 else flowing(piece, html.unescape)
+            yield from [template_part(piece)] if index % 2 else wrapped_parts(piece, html.unescape)
 
 
 def template_part(source: str) -> Part:
     """Returns the code for a template's expression, which is a word, or for its statement."""
-    return Part(Kind.POINT, source, "br") if source.startswith("{%") else Part(Kind.WORD, source)
-
-
-def _element_ends(parts: Sequence[Part]) -> dict[int, int]:
-    """Maps the index of a start tag to the index after its end tag, whatever lies between."""
-    ends, opened = {}, collections.defaultdict(list)
-    for index, (kind, _, name) in enumerate(parts):
-        if kind is Kind.OPEN:
-            opened[name].append(index)
-        elif kind is Kind.CLOSE and opened[name]:
-            ends[opened[name].pop()] = index + 1
-    return ends
+    return Part(Kind.EMPTY, source, "br") if source.startswith("{%") else Part(Kind.KEPT, source)
 
 
 def _translated_tag(tag: str, name: str, sets_lang: bool, context: Context) -> str:
@@ -132,8 +123,8 @@ def _translated_tag(tag: str, name: str, sets_lang: bool, context: Context) -> s
     if name in ("option", "optgroup", "track"):
         prose.append("label")
     for key in filter(values.get, prose):
-        parts = flowing(values[key], html.unescape)
-        result = translated(parts, context, escape_like(values[key], '&<>"'))
+        parts = wrapped_parts(values[key], html.unescape)
+        result = context.translate(parts, escape_like(values[key], '&<>"'))
         if result is not parts:
             changes[key] = written(result)
     if sets_lang:
@@ -160,7 +151,7 @@ def _is_block(part: Part) -> bool:
 
 
 def _runs(parts: Sequence[Part]) -> Iterator[Sequence[Part]]:
-    """Cuts a page into the runs that are translated alone."""
+    """Splits a page into the pieces that are translated separately."""
     cuts = {0, len(parts)}
     cuts.update(cut for at, part in enumerate(parts) if _is_block(part) for cut in (at, at + 1))
     words = [at for at, part in enumerate(parts) if _has_words(part)]
@@ -171,11 +162,11 @@ def _runs(parts: Sequence[Part]) -> Iterator[Sequence[Part]]:
 
 def _has_words(part: Part) -> bool:
     is_text = part.kind is Kind.TEXT
-    return part.kind is Kind.WORD or (is_text and bool(re.search(r"[^\s|/·•»›>–—-]", part.text)))
+    return part.kind is Kind.KEPT or (is_text and bool(re.search(r"[^\s|/·•»›>–—-]", part.text)))
 
 
 def _cuts_between(parts: Sequence[Part], before: int, after: int) -> list[int]:
-    """Parts neighbours that stand alone: two links, or <span>One</span><span>Two</span>."""
+    """Separates adjacent items: two links, or <span>One</span><span>Two</span>."""
     between = range(before + 1, after)
     closed = {parts[at].text: at + 1 for at in between if parts[at].kind is Kind.CLOSE}
     opened = {parts[at].text: at for at in between if parts[at].kind is Kind.OPEN}

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from keras_deepnmt.documents.context import Context
-from keras_deepnmt.documents.messages import translate_message
 
 Path = tuple[str, ...]
 
@@ -30,9 +29,8 @@ def translate(text: str, context: Context) -> str:
         path, old = next(paths), json.loads(match[0])
         if path == ("@@locale",):
             return json.dumps(context.language().replace("-", "_"))
-        if path is None or not _is_message(path, in_extension):
-            return match[0]
-        new = translate_message(old, context)
+        is_message = path is not None and _is_message(path, in_extension)
+        new = context.translate_message(old) if is_message else old
         return match[0] if new == old else _string_like(match[0], new)
 
     return _STRING.sub(replaced, text)

@@ -11,10 +11,8 @@ from markdown_it.rules_block import StateBlock, html_block
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.documents import html
-from keras_deepnmt.documents.context import Context
+from keras_deepnmt.documents.context import Context, Edit, line_starts, spliced
 from keras_deepnmt.documents.markdown_inline import translate_inline
-from keras_deepnmt.documents.prose import Edit, line_starts, spliced
-from keras_deepnmt.documents.tags import TEMPLATE
 
 Span = tuple[int, int]
 
@@ -25,7 +23,7 @@ _RAW_HTML = re.compile(r"<(?:!|\?|pre|script|style|textarea)", re.I)
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\n)(?:.*\n)*?(?:\1|\.\.\.)[ \t]*(?:\n|\Z)")
 # Lines that CommonMark takes for prose, and that other dialects give a meaning.
 _DIRECTIVE = re.compile(
-    rf"\{{[:#.][^{{}}]*+\}}|{TEMPLATE}|(?::::|!!!|\?\?\?|\$\$).*|\[!\w+\]|\[+_?TOC_?\]+"
+    rf"\{{[:#.][^{{}}]*+\}}|{html.TEMPLATE}|(?::::|!!!|\?\?\?|\$\$).*|\[!\w+\]|\[+_?TOC_?\]+"
     r"|</?(?:div|section|details|span markdown)\b[^<>]*+>"
 )
 # What starts a footnote, a task or a definition.

@@ -10,19 +10,19 @@ from markdown_it.token import Token
 
 from keras_deepnmt.documents import html
 from keras_deepnmt.documents.context import Context
-from keras_deepnmt.documents.prose import Escape, Kind, Part, join_lines, translated, written
-from keras_deepnmt.documents.tags import TEMPLATE, tag_part
+from keras_deepnmt.documents.parts import Escape, Part, join_lines, tag_part, written
+from keras_deepnmt.text.markup import Kind
 
 Rule = Callable[[StateInline, bool], bool]
 
 _ATTRIBUTES = r"\{[:#.][^{}]*+\}"
 # What other dialects add: templates, attributes, footnotes, wiki links and formulas.
 _EXTENSION = re.compile(
-    rf"(?P<point>{_ATTRIBUTES}|\[\^[^\s\[\]]++\])|{TEMPLATE}|\[\[[^\[\]]++\]\]"
+    rf"(?P<point>{_ATTRIBUTES}|\[\^[^\s\[\]]++\])|{html.TEMPLATE}|\[\[[^\[\]]++\]\]"
     r"|\$\$[^$]++\$\$|\$(?![\s{])[^$]++(?<!\s)\$(?![\w{])"
 )
 _OWN_ATTRIBUTES = re.compile(f"(?:{_ATTRIBUTES})?")
-_TEMPLATE_TARGET = re.compile(rf"(?<=\]\()(?:{TEMPLATE})")
+_TEMPLATE_TARGET = re.compile(rf"(?<=\]\()(?:{html.TEMPLATE})")
 _GUARDED_SPACE = "\ufdd0"  # A noncharacter. A link's target may hold no space, but a template may.
 _HARD_BREAK = re.compile(r"(  \n|\\\n)")
 _EMPHASIS = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~~": "del"}
@@ -34,13 +34,13 @@ def translate_inline(source: str, references: dict[str, Any], context: Context) 
     pieces[::2] = map(join_lines, pieces[::2])
     text = _TEMPLATE_TARGET.sub(lambda x: x[0].replace(" ", _GUARDED_SPACE), "".join(pieces))
     tokens = _tokens(text, references)
-    parts = list(html.prepared(list(_parts(tokens, context)), context))
-    result = translated(parts, context, _escape(tokens))
+    parts = list(html.translate_tags(list(_parts(tokens, context)), context))
+    result = context.translate(parts, _escape(tokens))
     new = written(result)
     if new == text:
         return source
     if _count_emphases(_tokens(new, references)) != _count_emphases(tokens):
-        new = "".join(map(_as_html, result))  # Marks are not read as such in _a_b or **"a"**b.
+        new = "".join(map(_as_html, result))  # Markdown sees no emphasis in _a_b or **"a"**b.
     return new.replace(_GUARDED_SPACE, " ")
 
 
@@ -54,7 +54,7 @@ def _extension(state: StateInline, silent: bool) -> bool:
 
 
 def _keeping_source(rule: Rule) -> Rule:
-    """Makes a rule note how its code is written, which its tokens do not tell."""
+    """Wraps a parser's rule so that its token also records its source text."""
 
     def keeping(state: StateInline, silent: bool) -> bool:
         start, count = state.pos, len(state.tokens)
@@ -100,26 +100,26 @@ def _parts(tokens: Sequence[Token], context: Context) -> Iterator[Part]:
             case "text_special":
                 yield Part(Kind.TEXT, token.markup, token.content)
             case "hardbreak" | "softbreak":
-                yield Part(Kind.POINT, "  \n" if source else "\\\n", "br")
+                yield Part(Kind.EMPTY, "  \n" if source else "\\\n", "br")
             case "html_inline":
                 yield tag_part(token.content)
             case "link_open" if token.markup == "autolink":
                 next(stream)
-                yield Part(Kind.WORD, next(stream).meta["source"])
+                yield Part(Kind.KEPT, next(stream).meta["source"])
             case "link_open":
                 yield Part(Kind.OPEN, "[", "a")
             case "link_close":
                 yield Part(Kind.CLOSE, source, "a")
             case "image":
                 words = token.children or []
-                alt = written(translated(list(_parts(words, context)), context, _escape(words)))
-                yield Part(Kind.POINT, f"![{alt}{source}", "img")
+                alt = written(context.translate(list(_parts(words, context)), _escape(words)))
+                yield Part(Kind.EMPTY, f"![{alt}{source}", "img")
             case "point":
-                yield Part(Kind.POINT, source)
+                yield Part(Kind.EMPTY, source)
             case "template":
                 yield html.template_part(source)
             case "code_inline":
-                yield Part(Kind.WORD, source)
+                yield Part(Kind.KEPT, source)
             case _:
                 kind = Kind.OPEN if token.nesting > 0 else Kind.CLOSE
                 yield Part(kind, token.markup, _EMPHASIS[token.markup])

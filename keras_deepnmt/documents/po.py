@@ -1,8 +1,6 @@
 """Gettext's catalogues and templates. Empty translations are filled, and marked as fuzzy."""
 
-import gettext
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import polib
@@ -10,10 +8,8 @@ from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.documents.context import Context
-from keras_deepnmt.documents.messages import translate_message
-from keras_deepnmt.documents.prose import Edit, line_starts, spliced
-from keras_deepnmt.formats.po import parse_po
+from keras_deepnmt.documents.context import Context, Edit, line_starts, spliced
+from keras_deepnmt.formats.po import parse_po, plural_forms
 
 _STRINGS = r'[ \t]*".*(?:\n[ \t]*".*)*+'
 _HEADER = re.compile(rf'^msgid ""\s*\n(msgstr{_STRINGS})', re.M)
@@ -22,7 +18,7 @@ _TRANSLATIONS = re.compile(
 )
 # An entry's flags, or the line before which they belong.
 _FLAGS = re.compile(r"^[ \t]*(?:(#,)|#\||msgctxt|msgid)", re.M)
-_PLURAL_FORMS = re.compile(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)")
+_PLURAL_FORMS = re.compile(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=")
 _ACCESS_KEY = re.compile(r"([\w ]{0,40}?)((?<!\S)[&_]|&(?=[a-z]))([^\W\d_][^&_;=\n]{0,40})")
 _PLACEHOLDER = re.compile("[%{]")
 
@@ -35,8 +31,15 @@ def translate(text: str, context: Context) -> str:
     counts = _counts(header.get("Plural-Forms", ""), context)
     edits = [_header_edit(text, header)] if header != catalogue.metadata else []
     for entry in entries:
-        if new := _translations(entry, counts, context):
-            edits += _entry_edits(text, lines[max(entry.linenum - 1, 0)], entry, new, context)
+        if not (translations := _translations(entry, counts, context)):
+            continue
+        start = lines[max(entry.linenum - 1, 0)]
+        flags, old = _FLAGS.search(text, start), _TRANSLATIONS.search(text, start)
+        if not flags or not old:
+            raise context.error(entry.linenum or 1, "the entry has no msgstr")
+        if not entry.fuzzy:
+            edits.append((*flags.span(), "#, fuzzy," if flags[1] else f"#, fuzzy\n{flags[0]}"))
+        edits.append((*old.span(), "\n".join(_field(*each) for each in translations.items())))
     return spliced(text, edits)
 
 
@@ -59,14 +62,14 @@ def _header(old: dict[str, str], has_plurals: bool, context: Context) -> dict[st
     return new
 
 
-def _counts(plural_forms: str, context: Context) -> list[list[int]]:
-    """Returns for each plural form the counts, up to 200, that take it."""
-    if not (match := _PLURAL_FORMS.search(plural_forms)):
+def _counts(header: str, context: Context) -> list[list[int]]:
+    """Returns for each plural form the counts that take it."""
+    if not (match := _PLURAL_FORMS.search(header)):
         return []
     try:
-        forms = list(map(gettext.c2py(match[2].strip()), range(201)))
-    except (ValueError, ArithmeticError) as error:
-        raise InputError(f"{context.name}: its Plural-Forms are wrong ({error}).") from None
+        forms = plural_forms(header)
+    except InputError as error:
+        raise InputError(f"{context.name}: {error}.") from None
     return [[n for n, each in enumerate(forms) if each == form] for form in range(int(match[1]))]
 
 
@@ -75,12 +78,10 @@ def _translations(entry: Any, counts: list[list[int]], context: Context) -> dict
     if not entry.msgid_plural:
         return {} if entry.msgstr else {"msgstr": _translated(entry.msgid, context)}
     old = [entry.msgstr_plural.get(form) for form in range(len(counts))]
+    shows_count = _PLACEHOLDER.search(entry.msgid) or not _PLACEHOLDER.search(entry.msgid_plural)
     new = {}
     for form, own in enumerate(counts):
         # In Russian the form for 1 is also that for 21, which "One file" does not suit.
-        shows_count = _PLACEHOLDER.search(entry.msgid) or not _PLACEHOLDER.search(
-            entry.msgid_plural
-        )
         is_singular = 1 in own and 2 not in own and (shows_count or own[-1] == 1)
         source = entry.msgid if is_singular else entry.msgid_plural
         new[f"msgstr[{form}]"] = old[form] or _translated(source, context)
@@ -90,22 +91,9 @@ def _translations(entry: Any, counts: list[list[int]], context: Context) -> dict
 def _translated(message: str, context: Context) -> str:
     """Translates a message. The access key of a label, as in "&Open", goes to its first word."""
     if not (label := _ACCESS_KEY.fullmatch(message)):
-        return translate_message(message, context)
-    translation = translate_message(label[1] + label[3], context)
+        return context.translate_message(message)
+    translation = context.translate_message(label[1] + label[3])
     return re.sub(r"^(?=\w)|(?<= )(?=\w)", label[2], translation, count=1)
-
-
-def _entry_edits(
-    text: str, start: int, entry: Any, translations: dict[str, str], context: Context
-) -> Iterator[Edit]:
-    flags, old = _FLAGS.search(text, start), _TRANSLATIONS.search(text, start)
-    if not flags or not old:
-        raise context.error(entry.linenum or 1, "the entry has no msgstr")
-    if flags[1] and not entry.fuzzy:
-        yield flags.end(), flags.end(), " fuzzy,"
-    elif not entry.fuzzy:
-        yield flags.start(), flags.start(), "#, fuzzy\n"
-    yield *old.span(), "\n".join(_field(*each) for each in translations.items())
 
 
 def _header_edit(text: str, header: dict[str, str]) -> Edit:

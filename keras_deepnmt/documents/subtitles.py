@@ -5,19 +5,24 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from keras_deepnmt.documents.context import Context
-from keras_deepnmt.documents.prose import (
-    Kind,
+import regex
+
+from keras_deepnmt.documents.context import Context, spliced
+from keras_deepnmt.documents.parts import (
+    Escape,
     Part,
-    flowing,
+    escape_like,
     join_lines,
+    partners,
     prose_extent,
-    spliced,
-    translated,
+    tag_part,
+    text_parts,
+    visible,
+    wrapped_parts,
     written,
 )
-from keras_deepnmt.documents.spreading import spread
-from keras_deepnmt.documents.tags import escape_like, tag_part, unescape
+from keras_deepnmt.text.markup import Kind, unescape
+from keras_deepnmt.text.patterns import UNSPACED
 
 MAX_CUE = 2000  # Characters. Spreading a text takes time for each pair of a line and a word.
 _LONGEST_PAUSE = 2.0  # Seconds between the cues of one sentence.
@@ -35,7 +40,10 @@ _NEW_TURN = re.compile(rf"\n(?={_SPEAKER}|[\[(♪])|(?<=[\])♪])\n")
 _LEAD = re.compile(rf"(?:\{{\\[^{{}}\n]*+\}})*+({_SPEAKER})?")
 _FRAMED = re.compile(r"([\[(♪])([^\[\]()♪]++)([\])♪])")  # A sound, or a line of a song.
 _FULL_STOP = re.compile(r"""(?:(?<!\.)\.|[!?。！？؟।♪\])）])["'”’»」]*$""")
-_TRAILS_OFF = ("...", "…")
+# Between words, or characters of a script without spaces, but not before a closing mark.
+_GAP = regex.compile(rf"(?<=\S) ++(?=[^!?;:»])|(?<=[{UNSPACED}])(?=\p{{L}})(?!\p{{Lm}})")
+_PAUSE = regex.compile(r"[\p{Terminal_Punctuation}…–—]")
+_PAUSE_WORTH = 8  # How many characters a cut may move in order to follow punctuation.
 
 
 @dataclasses.dataclass
@@ -53,7 +61,7 @@ class _Turn:
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if part.kind is Kind.TEXT)
+        return visible(self.parts)
 
 
 def translate(text: str, context: Context) -> str:
@@ -66,14 +74,14 @@ def translate(text: str, context: Context) -> str:
             space = join_lines(f"{turn.text[-1:]}\n{following.text[:1]}")[1:-1]
             joined += [Part(Kind.TEXT, space, space), *following.parts]
         escape = escape_like(written(joined), "&<>" * is_vtt)
-        result = translated(joined, context, escape)
+        result = context.translate(joined, escape)
         if result is joined:
             continue
         shown: list[Part] = []
-        shares = spread(result, [len(turn.text) for turn in turns], escape)
+        shares = _spread(result, [len(turn.text) for turn in turns], escape)
         for turn, share in zip(turns, shares, strict=True):
             shown = share or shown  # With fewer words than cues, the last stays on the screen.
-            lines = spread(shown, [1] * (written(turn.parts).count("\n") + 1), escape)
+            lines = _spread(shown, [1] * (written(turn.parts).count("\n") + 1), escape)
             new = "\n".join(map(written, filter(None, lines)))
             edits.append((turn.start, turn.end, turn.before + new + turn.after))
     return spliced(text, edits)
@@ -88,11 +96,9 @@ def _turns(text: str, context: Context) -> Iterator[_Turn]:
             first, last = prose_extent(parts)
             before, after = lead[0] + written(parts[:first]), written(parts[last:])
             if first < last:
-                place = start, start + len(source)
-                is_alone = any(x.kind is Kind.POINT and x.source[0] != "{" for x in parts)
-                yield _Turn(
-                    *place, before, parts[first:last], after, times, bool(lead[1]), is_alone
-                )
+                is_alone = any(x.kind is Kind.EMPTY and x.source[0] != "{" for x in parts)
+                place, said = (start, start + len(source)), parts[first:last]
+                yield _Turn(*place, before, said, after, times, bool(lead[1]), is_alone)
             start += len(source) + 1
 
 
@@ -116,11 +122,8 @@ def _cues(text: str, context: Context) -> Iterator[tuple[int, int, tuple[float, 
             if starts[following] - starts[index + 1] > MAX_CUE:
                 cause = f"a cue has over {MAX_CUE:,} characters"
                 raise context.error(text.count("\n", 0, starts[index]) + 1, cause)
-            yield (
-                starts[index + 1],
-                starts[following] - 1,
-                (_seconds(timing[1]), _seconds(timing[2])),
-            )
+            times = _seconds(timing[1]), _seconds(timing[2])
+            yield starts[index + 1], starts[following] - 1, times
 
 
 def _seconds(time: str) -> float:
@@ -131,13 +134,13 @@ def _seconds(time: str) -> float:
 def _parts(source: str) -> Iterator[Part]:
     for index, piece in enumerate(_CODE.split(source)):
         if index % 2 == 0 and (framed := _FRAMED.fullmatch(piece)):
-            yield Part(Kind.POINT, framed[1])
-            yield from flowing(framed[2], unescape)
-            yield Part(Kind.POINT, framed[3])
+            yield Part(Kind.EMPTY, framed[1])
+            yield from wrapped_parts(framed[2], unescape)
+            yield Part(Kind.EMPTY, framed[3])
         elif index % 2 == 0:
-            yield from flowing(piece, unescape)
+            yield from wrapped_parts(piece, unescape)
         elif piece[0] == "{" or piece[1].isdigit():  # A style, or the time of a word.
-            yield Part(Kind.POINT, piece)
+            yield Part(Kind.EMPTY, piece)
         else:
             tag = tag_part(piece)
             yield tag._replace(text=tag.text.partition(".")[0])
@@ -163,5 +166,41 @@ def _goes_on(turn: _Turn, following: _Turn) -> bool:
         or following.times[0] - turn.times[1] > _LONGEST_PAUSE
         or following.text.startswith(("[", "(", "♪"))
         or _FULL_STOP.search(turn.text[-8:])
-        or (turn.text.endswith(_TRAILS_OFF) and following.text[:1].isupper())
+        or (turn.text.endswith(("...", "…")) and following.text[:1].isupper())
     )
+
+
+def _spread(parts: Sequence[Part], weights: Sequence[int], escape: Escape) -> list[list[Part]]:
+    """Splits a translation between words, into shares in proportion to `weights`.
+
+    An element that is split is in both shares. If words are too few, the last shares are empty.
+    """
+    text, pairs = visible(parts), partners(parts)
+    offsets = [0, *itertools.accumulate(len(visible([part])) for part in parts)]
+    # The text that each part covers. Both tags of an element cover its content.
+    extents = [sorted((offsets[n], offsets[pairs.get(n, n + 1)])) for n in range(len(parts))]
+    shares: list[list[Part]] = [[] for _ in weights]
+    start, previous_end = 0, -1
+    for share, (end, following) in zip(shares, _cuts(text, weights), strict=False):
+        for part, (first, last) in zip(parts, extents, strict=True):
+            if part.kind is Kind.TEXT:
+                share += text_parts(text[max(first, start) : min(last, end)], escape)
+            elif previous_end < last <= end or first < end < last:
+                share.append(part)
+        start, previous_end = following, end
+    return shares
+
+
+def _cuts(text: str, weights: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Yields where each share ends, and where the next starts."""
+    gaps, first = [match.span() for match in _GAP.finditer(text)], 0
+    for index, weight in enumerate(itertools.accumulate(weights[:-1][: len(gaps)])):
+        ideal = len(text) * weight / sum(weights)
+        stop = max(len(gaps) - (len(weights) - 2 - index), first + 1)  # Leaves each share a word.
+        costs = [
+            abs(end - ideal) - _PAUSE_WORTH * bool(_PAUSE.match(text, end - 1))
+            for end, _ in gaps[first:stop]
+        ]
+        first += costs.index(min(costs)) + 1
+        yield gaps[first - 1]
+    yield len(text), len(text)

@@ -3,13 +3,21 @@
 import re
 from collections.abc import Iterator
 from typing import Any
+from xml.sax.saxutils import escape
 
-from keras_deepnmt.documents.context import Context
-from keras_deepnmt.documents.messages import message_parts
-from keras_deepnmt.documents.prose import Edit, Kind, Part, spliced, translated, unwrap, written
-from keras_deepnmt.documents.tags import escape_like, escape_xml, tag_name, with_attributes
-from keras_deepnmt.documents.xml_text import XmlText, children, local_name
-from keras_deepnmt.formats.xliff import segments
+from keras_deepnmt.documents.context import Context, Edit, spliced
+from keras_deepnmt.documents.parts import (
+    Part,
+    escape_like,
+    message_parts,
+    unwrap,
+    with_attributes,
+    written,
+)
+from keras_deepnmt.documents.xml_text import XmlText
+from keras_deepnmt.formats.memories import XLIFF_SEGMENTS
+from keras_deepnmt.formats.xml_files import inherited, local_name
+from keras_deepnmt.text.markup import Kind, tag_name
 
 _REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 _REVIEW_2 = {"state": "initial", "subState": "deepnmt:needs-review"}
@@ -32,9 +40,10 @@ def translate(text: str, context: Context) -> str:
         if declared or context.target_lang or is_2:
             language = context.language(declared)
             edits += [] if declared else [_marked(xml, part, {attribute: language})]
-        for unit in segments(part):
+        for unit in part.iter(*XLIFF_SEGMENTS):
             source, target = unit.find("{*}source"), unit.find("{*}target")
-            if source is not None and _is_empty(xml, source, target):
+            is_locked = source is None or inherited(unit, "translate") == "no"
+            if not is_locked and _is_empty(xml, source, target):
                 edits += _filled(xml, source, target, is_2, context)
     return spliced(xml.text, edits)
 
@@ -53,12 +62,15 @@ def _filled(xml: XmlText, source: Any, target: Any, is_2: bool, context: Context
     unit = source.getparent()
     segmented = unit.find("{*}seg-source")
     original = source if segmented is None else segmented
-    spacing = source.xpath("string(ancestor-or-self::*[@xml:space][1]/@xml:space)")
-    parts = list(_parts(xml, original, spacing == "preserve"))
+    is_exact = inherited(source, "{http://www.w3.org/XML/1998/namespace}space") == "preserve"
+    parts: list[Part] = []
+    for node in xml.flattened(original, _code):
+        is_text = isinstance(node, str)
+        parts += message_parts(node if is_exact else unwrap(node), escape) if is_text else [node]
     if not written(parts).strip():
         return
     inner = escape_like("".join(original.itertext()))
-    content = written(translated(parts, context, lambda text: escape_xml(inner(text))))
+    content = written(context.translate(parts, lambda text: escape(inner(text))))
 
     name = tag_name(xml.start_tag(source)).removesuffix("source") + "target"
     tag = f"<{name}>" if target is None else xml.start_tag(target).replace("/>", ">")
@@ -79,29 +91,16 @@ def _marked(xml: XmlText, element: Any, values: dict[str, str]) -> Edit:
     return place.start, place.inner_start, with_attributes(xml.start_tag(element), values)
 
 
-def _parts(xml: XmlText, element: Any, keeps_spaces: bool) -> Iterator[Part]:
-    for node in children(element):
-        if isinstance(node, str):
-            yield from message_parts(node if keeps_spaces else unwrap(node), escape_xml)
-            continue
-        name, source = local_name(node), xml.whole(node)
-        if not name or name == "it":
-            yield Part(Kind.POINT, source)
-        elif name in _HALVES:
-            pair = node.get("rid") or node.get("startRef") or node.get("id")
-            yield Part(_HALVES[name], source, f"#{pair}")
-        elif name == "x" and (angular := _ANGULAR_TAG.fullmatch(node.get("id", ""))):
-            yield Part(Kind.OPEN if angular[1] == "START" else Kind.CLOSE, source, angular[2])
-        elif node.get("ctype") == "lb" or node.get("subType") == "xlf:lb":
-            yield Part(Kind.POINT, source, "br")
-        elif name in ("g", "pc", "mrk") and xml.end_tag(node) and not _is_protected(node):
-            role = "p" if node.get("mtype") == "seg" else "span"
-            yield Part(Kind.OPEN, xml.start_tag(node), role)
-            yield from _parts(xml, node, keeps_spaces)
-            yield Part(Kind.CLOSE, xml.end_tag(node), role)
-        else:
-            yield Part(Kind.WORD, source)
-
-
-def _is_protected(node: Any) -> bool:
-    return node.get("mtype") == "protected" or node.get("translate") == "no"
+def _code(node: Any) -> tuple[Kind, str]:
+    """Returns the kind of an inline element, and the name that pairs it with its partner."""
+    name = local_name(node)
+    if name in _HALVES:
+        return _HALVES[name], f"#{node.get('rid') or node.get('startRef') or node.get('id')}"
+    if name == "x" and (angular := _ANGULAR_TAG.fullmatch(node.get("id", ""))):
+        return Kind.OPEN if angular[1] == "START" else Kind.CLOSE, angular[2]
+    if node.get("ctype") == "lb" or node.get("subType") == "xlf:lb":
+        return Kind.EMPTY, "br"
+    is_protected = node.get("mtype") == "protected" or node.get("translate") == "no"
+    if name in ("g", "pc", "mrk") and not is_protected:
+        return Kind.TEXT, "p" if node.get("mtype") == "seg" else "span"
+    return Kind.EMPTY if name == "it" else Kind.KEPT, ""

@@ -1,13 +1,15 @@
-"""An XML document that knows how each of its elements is written, so that the rest can stay."""
+"""An XML document with the position of each element in its text, so it can be edited in place."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from lxml import etree
 
 from keras_deepnmt.documents.context import Context
-from keras_deepnmt.formats.xml_files import parse_xml
+from keras_deepnmt.documents.parts import Part
+from keras_deepnmt.formats.xml_files import local_name, parse_xml
+from keras_deepnmt.text.markup import Kind
 
 _ENCODING = re.compile(r"""\A(<\?xml[^>]*?encoding\s*=\s*["'])(?!utf-8)[^"']*""", re.I)
 # Enough to find the tags of a text that is known to be well-formed.
@@ -63,26 +65,24 @@ class XmlText:
     def content(self, element: Any) -> str:
         return self.text[self.places[element].inner_start : self.places[element].inner_end]
 
-    def end_tag(self, element: Any) -> str:
-        return self.text[self.places[element].inner_end : self.places[element].end]
+    def flattened(self, element: Any, code: Callable[[Any], tuple[Kind, str]]) -> Iterator[Any]:
+        """Yields an element's content in order: text as strings, and inline codes as `Part`s.
 
-    def whole(self, node: Any) -> str:
-        """Returns an element, a comment or a reference to an entity, as it is written."""
-        if node not in self.places:
-            return etree.tostring(node, encoding=str, with_tail=False)
-        return self.text[self.places[node].start : self.places[node].end]
-
-
-def local_name(node: Any) -> str:
-    """Returns an element's name without its namespace, "&" for an entity, or "" for a comment."""
-    if isinstance(node.tag, str):
-        return etree.QName(node).localname
-    return "&" * (node.tag is etree.Entity)
-
-
-def children(element: Any) -> Iterator[Any]:
-    """Yields an element's content in order: text as strings, and nodes."""
-    yield element.text or ""
-    for child in element:
-        yield child
-        yield child.tail or ""
+        `code` gives a child's kind and name. A child of the kind `TEXT` holds text to translate,
+        so its tags and its content are yielded separately.
+        """
+        yield element.text or ""
+        for child in element:
+            if not (place := self.places.get(child)):  # A comment, or a reference to an entity.
+                source = etree.tostring(child, encoding=str, with_tail=False)
+                yield Part(Kind.KEPT if child.tag is etree.Entity else Kind.EMPTY, source)
+            else:
+                kind, name = code(child)
+                if kind is Kind.TEXT and place.inner_end < place.end:
+                    yield Part(Kind.OPEN, self.start_tag(child), name)
+                    yield from self.flattened(child, code)
+                    yield Part(Kind.CLOSE, self.text[place.inner_end : place.end], name)
+                else:
+                    source = self.text[place.start : place.end]
+                    yield Part(Kind.EMPTY if kind is Kind.TEXT else kind, source, name)
+            yield child.tail or ""

@@ -19,8 +19,8 @@ from keras_deepnmt.exporting.strings import (
     starts,
 )
 from keras_deepnmt.text import sentences as rule
+from keras_deepnmt.text.patterns import MASKS, NAME, NOISE
 from keras_deepnmt.text.rules import TextRules
-from keras_deepnmt.text.words import MASKS, NAME, NOISE
 
 
 class Paragraphs(tf.Module):

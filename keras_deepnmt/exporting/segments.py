@@ -19,11 +19,11 @@ from keras_deepnmt.exporting.strings import (
     split_round,
     starts,
 )
-from keras_deepnmt.text import capitals, segment
+from keras_deepnmt.text import segment, truecasing
 from keras_deepnmt.text.aligned_text import PIECE_BYTES, TEXT_BYTES, WORD, WORDY, Attention
 from keras_deepnmt.text.matching import Evidence, match_spans, overlaps, word_attention
+from keras_deepnmt.text.patterns import ASCII_DIGITS, DIGIT, MASKS, NUMBER_KEY, SILENT
 from keras_deepnmt.text.rules import TextRules
-from keras_deepnmt.text.words import ASCII_DIGITS, DIGIT, MASKS, NUMBER_KEY, SILENT
 
 
 class _Slots(NamedTuple):
@@ -86,12 +86,12 @@ def translate_sentences(
 
 
 def _recased(
-    sentences: tf.Tensor, shouted: tf.Tensor, case: capitals.Truecaser, tokeniser: Tokeniser
+    sentences: tf.Tensor, shouted: tf.Tensor, case: truecasing.Truecaser, tokeniser: Tokeniser
 ) -> tf.Tensor:
     """Does what `Truecaser.recased` does."""
 
     def lowered(text: tf.Tensor) -> tf.Tensor:
-        return tf.strings.lower(rewritten(text, [capitals.DOTTED_I]), "utf-8")
+        return tf.strings.lower(rewritten(text, [truecasing.DOTTED_I]), "utf-8")
 
     def count(pattern: str) -> tf.Tensor:
         return tf.strings.length(
@@ -100,8 +100,8 @@ def _recased(
 
     if case.lower_cased:
         return lowered(sentences)
-    least = tf.maximum(capitals.TITLE_WORDS, 2 * count(capitals.SMALL_WORD))
-    is_title = (count(case.capitalised) >= least) & ~holds(sentences, capitals.LONG_SMALL_WORD)
+    least = tf.maximum(truecasing.TITLE_WORDS, 2 * count(truecasing.SMALL_WORD))
+    is_title = (count(case.capitalised) >= least) & ~holds(sentences, truecasing.LONG_SMALL_WORD)
     parts, rows, places = split_round(tf.where(shouted | is_title, sentences, ""), case.word)
     is_word = places % 2 == 1
     words, lower = parts[is_word], lowered(parts[is_word])

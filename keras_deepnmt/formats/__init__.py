@@ -1,1 +1,1 @@
-"""Users' files: lines, tables, TMX, XLIFF, PO and n-best lists."""
+"""Readers of users' files: lines, tables, TMX, XLIFF, PO and n-best lists."""

@@ -1,4 +1,4 @@
-"""Which two columns of a table hold its pairs, and below which header."""
+"""Finds a table's header, and the two columns that hold its pairs."""
 
 import re
 import statistics
@@ -9,7 +9,7 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.formats.languages import best_labels, is_code
 from keras_deepnmt.formats.pairs import MisreadError, Pair, Reason, Row
 
-HEAD = 100  # So many rows show a table's header and its number of columns.
+HEAD = 100  # The number of rows in which the header and the usual width are looked for.
 
 
 class Layout(NamedTuple):
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def without_header(cls, source: int, target: int, head: Iterable[Row]) -> "Layout":
-        """Returns the layout in which a row is to be like most of those in `head`."""
+        """Returns a layout that requires as many cells as most rows of `head` have."""
         needed = max(source, target) + 1
         rows = [row for row in head if row.has_text]
         fewest = statistics.mode([row.filled for row in rows] or [0])
@@ -57,8 +57,8 @@ class Layout(NamedTuple):
             yield Pair(f"{place} {row.number}", source, target, fault)
 
 
-class Wanted(NamedTuple):
-    """The `columns` that the user has named or numbered, or else those of the two `languages`."""
+class ColumnFinder(NamedTuple):
+    """Finds the `columns` that the user named or numbered, or else those of the `languages`."""
 
     languages: tuple[str, str] | None = None
     columns: Sequence[str] = ()
@@ -120,11 +120,11 @@ class Wanted(NamedTuple):
                 for column in self.columns
             )
             return source, target
-        return best_labels(cells, self.languages) if self.languages else ([], [])
+        return best_labels(tuple(cells), self.languages) if self.languages else ([], [])
 
 
 def first_full(head: Sequence[Row]) -> Row:
-    """Returns the first row with text in two cells, as a title has not, or else the first."""
+    """Returns the first row with text in two cells, which skips a title, or else the first row."""
     return next((row for row in head if len(row.texts) > 1), head[0])
 
 

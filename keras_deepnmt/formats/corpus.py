@@ -1,4 +1,4 @@
-"""The record, beside files such as `train.en` and `train.de`, that their endings are languages."""
+"""`corpus.json`, which records that the endings of `train.en` and `train.de` are languages."""
 
 import json
 from collections.abc import Sequence

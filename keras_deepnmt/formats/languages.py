@@ -1,8 +1,7 @@
-"""Which label, such as `EN-GB`, `deu` or `Deutsch`, stands for a language; and its script."""
+"""Matches labels such as `EN-GB`, `deu` or `Deutsch` to languages, and finds their scripts."""
 
 import functools
 import re
-from collections.abc import Sequence
 
 from babel import Locale, localedata
 from babel.core import get_global
@@ -12,8 +11,9 @@ from keras_deepnmt.config.languages import LANGUAGE_CODE
 _REMARK = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 
 
-def best_labels(labels: Sequence[str], languages: tuple[str, str]) -> tuple[list[int], list[int]]:
-    """Returns, for each of two languages, the places of the labels that fit it best.
+@functools.lru_cache(1024)
+def best_labels(labels: tuple[str, ...], languages: tuple[str, str]) -> tuple[list[int], list[int]]:
+    """Returns, for each of two languages, the indices of the labels that fit it best.
 
     `en` takes a label `en` before `en-US`. `en-US` takes `en` too, but never `en-GB`.
     """
@@ -23,7 +23,7 @@ def best_labels(labels: Sequence[str], languages: tuple[str, str]) -> tuple[list
 
 @functools.lru_cache(1024)
 def direction(labels: tuple[str, str], languages: tuple[str, str]) -> int:
-    """Returns 1 if `labels` are the `languages`, -1 if they are them the other way round, else 0.
+    """Returns 1 if `labels` are the `languages`, -1 if they are swapped, and otherwise 0.
 
     An empty label may be either language.
     """

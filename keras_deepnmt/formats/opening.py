@@ -26,7 +26,7 @@ _ARCHIVE = re.compile(
 
 @dataclasses.dataclass(frozen=True)
 class _Copy(os.PathLike[str]):
-    """A temporary file, which messages call by the name of the pipe that filled it."""
+    """A temporary copy of a pipe's content. Messages use the pipe's name."""
 
     path: str
     name: str
@@ -36,14 +36,14 @@ class _Copy(os.PathLike[str]):
 
 
 def display_name(path: PathLike) -> str:
-    """Returns what messages call `path`."""
+    """Returns the name by which messages refer to `path`."""
     if isinstance(path, _Copy):
         return path.name
     return "standard input" if path == STANDARD_STREAM else os.fspath(path)
 
 
 def is_regular(path: PathLike) -> bool:
-    """Says whether `path` is a file that can be read again, and that keeps no reader waiting."""
+    """Says whether `path` is a regular file, which unlike a pipe can be read twice."""
     return path != STANDARD_STREAM and os.path.isfile(path)
 
 
@@ -68,9 +68,19 @@ def read_blocks(path: PathLike) -> Iterator[bytes]:
         )
 
 
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    """Returns the whole decompressed content of a file, which may have at most `limit` bytes."""
+    content = bytearray()
+    for block in read_blocks(path):
+        content += block
+        if len(content) > limit:
+            raise InputError(f"{display_name(path)} is too large: over {limit:,} bytes.")
+    return bytes(content)
+
+
 @contextlib.contextmanager
 def rereadable(path: PathLike) -> Iterator[PathLike]:
-    """Yields `path` if it is a regular file, or else a temporary copy of all that it gives."""
+    """Yields `path` if it is a regular file, or else a temporary copy of its content."""
     if is_regular(path):
         yield path
         return

@@ -1,4 +1,4 @@
-"""What the readers of tables and translation memories yield, and why a pair may be dropped."""
+"""The rows and pairs that the readers yield, and the reasons for dropping a pair."""
 
 import enum
 from collections.abc import Collection, Iterable, Iterator
@@ -11,7 +11,7 @@ _FEW_RECORDS, _FEW_SHARE = 10, 0.25
 
 
 class Reason(enum.IntEnum):
-    """Why a pair is dropped. Where several hold, the first counts."""
+    """Why a pair is dropped. If several apply, the first is reported."""
 
     NONE = 0
     # Found by the readers.
@@ -77,13 +77,7 @@ class MisreadError(InputError):
     """A file does not have the form in which it was read."""
 
 
-def no_unit(name: str, languages: tuple[str, str], seen: Collection[str]) -> InputError:
-    """Returns the error for a translation memory that has only the languages `seen`."""
-    found = f"Its languages are {', '.join(sorted(seen)):.300}." if seen else "It is empty."
-    return InputError(f"{name} has no unit in {' and '.join(languages)}. {found}")
-
-
-def unless_misread(pairs: Iterable[Pair], advice: str) -> Iterator[Pair]:
+def refuse_if_malformed(pairs: Iterable[Pair], advice: str) -> Iterator[Pair]:
     """Yields the pairs of a file, and then refuses it if too many were malformed."""
     total, malformed, first = 0, 0, None
     for pair in pairs:

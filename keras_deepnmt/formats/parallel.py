@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.formats.columns import HEAD, Layout
-from keras_deepnmt.formats.delimited import plain_rows
 from keras_deepnmt.formats.lines import read_lines
 from keras_deepnmt.formats.opening import STANDARD_STREAM, display_name, is_regular
+from keras_deepnmt.formats.tables import plain_rows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ParallelText:
                 pass
 
     def read(self) -> tuple[list[str], list[str]]:
-        """Returns all sources and all targets, less blank pairs at the end. There must be some."""
+        """Returns all sources and all targets, without the blank pairs at the end."""
         pairs = list(self)
         while pairs and not "".join(pairs[-1]).strip():
             pairs.pop()
@@ -74,7 +74,7 @@ class ParallelText:
             if pair.fault:
                 raise InputError(
                     f"{pair.place}: expected {layout.most} columns with tabs between them, the"
-                    " source and the target first. Mend the line, or let `deepnmt prepare"
+                    " source and the target first. Fix the line, or let `deepnmt prepare"
                     " --columns=1,2` set such lines aside."
                 )
             yield pair.source, pair.target

@@ -1,33 +1,33 @@
 """Message catalogues in gettext's PO format."""
 
+import contextlib
 import gettext
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import polib
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.formats.languages import direction
-from keras_deepnmt.formats.lines import read_lines
+from keras_deepnmt.formats.lines import declared_encoding, read_lines
 from keras_deepnmt.formats.opening import display_name, read_blocks
 from keras_deepnmt.formats.pairs import Pair, Reason
 
-_CHARSET = re.compile(rb'"Content-Type:[^\n]*charset=(?!CHARSET|ASCII)([\w.-]+)', re.I)
-# A string without its closing mark, of which polib would drop the last character instead.
+# A string without its closing quote, whose last character polib would silently drop.
 _UNENDED = re.compile(r'^[ \t]*+(msg\S*+[ \t]*+|(?="))(?!"([^"\\\n]|\\.)*+"[ \t]*$)', re.M)
 
 
 class _Lines(str):
-    """Text that polib takes for no file's name, and splits only where a line of PO ends."""
+    """Text that polib splits only at LF, and not at U+2028 or other breaks inside a string."""
 
     def splitlines(self, keepends: bool = False) -> list[str]:
         return self.split("\n")
 
 
 def parse_po(text: str, name: str) -> polib.POFile:
-    """Returns the catalogue in `text`, which has LF line ends and which messages call `name`."""
+    """Returns the catalogue in `text`, which has LF line ends. Errors start with `name`."""
     if unended := _UNENDED.search(text):
         line = str(text.count("\n", 0, unended.start()) + 1)
     else:
@@ -38,9 +38,18 @@ def parse_po(text: str, name: str) -> polib.POFile:
     raise InputError(f"{name}, line {line}: not valid PO.")
 
 
+def plural_forms(header: str) -> list[int]:
+    """Returns the index of the plural form for each count up to 200, by a `Plural-Forms` header."""
+    try:
+        rule = gettext.c2py(re.sub(r".*plural\s*=|;.*", "", header).strip())
+        return [rule(count) for count in range(201)]
+    except (ValueError, ArithmeticError) as error:
+        raise InputError(f"its Plural-Forms are wrong ({error})") from None
+
+
 def read_po(path: PathLike, languages: tuple[str, str]) -> Iterator[Pair]:
     """Yields a pair for each message, or each plural form, of a file that can be read twice."""
-    name, step, form_of = display_name(path), 1, _plural_rule("")
+    name, step, forms = display_name(path), 1, plural_forms("plural=n != 1")
     for number, block in _blocks(path):
         place = f"{name}, line {number}"
         try:
@@ -52,30 +61,20 @@ def read_po(path: PathLike, languages: tuple[str, str]) -> Iterator[Pair]:
             language = header.get("Language", "").partition("@")[0]
             if not (step := direction(("", language), languages)):
                 raise InputError(f"{name} is in {language:.40}, not in {' or '.join(languages)}.")
-            form_of = _plural_rule(header.get("Plural-Forms", ""))
+            with contextlib.suppress(InputError):
+                forms = plural_forms(header.get("Plural-Forms", ""))
         for entry in catalogue:
             fault = Reason.NOT_FINAL if entry.fuzzy or entry.obsolete else Reason.NONE
             for form, text in (entry.msgstr_plural or {None: entry.msgstr}).items():
-                is_singular = form is None or form_of(1) == form != form_of(2)
+                is_singular = form is None or forms[1] == form != forms[2]
                 source, target = (entry.msgid if is_singular else entry.msgid_plural, text)[::step]
                 yield Pair(place, source, target, fault if text else Reason.MISSING_LANGUAGE)
 
 
 def _blocks(path: PathLike) -> Iterator[tuple[int, str]]:
-    """Yields what is between blank lines, so that a fault in one entry spoils no other."""
-    declared = _CHARSET.search(next(read_blocks(path), b""))
-    lines = enumerate(read_lines(path, declared[1].decode() if declared else None), 1)
+    """Yields the text between blank lines, so that an error in one entry affects no other."""
+    lines = enumerate(read_lines(path, declared_encoding(next(read_blocks(path), b""), "po")), 1)
     for has_text, group in itertools.groupby(lines, lambda line: bool(line[1].strip())):
         if has_text:
             numbers, texts = zip(*group, strict=True)
             yield numbers[0], "\n".join(texts)
-
-
-def _plural_rule(header: str) -> Callable[[int], int]:
-    """Returns what gives the number of the form for a count. By default it is as in English."""
-    try:
-        rule = gettext.c2py(header.partition("plural=")[2].partition(";")[0])
-        rule(1), rule(2)
-    except (ValueError, ArithmeticError):
-        return lambda count: int(count != 1)
-    return rule

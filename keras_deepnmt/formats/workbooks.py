@@ -1,4 +1,4 @@
-"""The cells of an Excel workbook (.xlsx), as text. Only `tables` reads them."""
+"""Reads the cells of an Excel workbook (.xlsx) as text."""
 
 import contextlib
 import datetime
@@ -33,10 +33,10 @@ def is_workbook(path: PathLike) -> bool:
 
 
 def sheets(path: PathLike) -> Iterator[tuple[str, Iterator[Row]]]:
-    """Yields what messages call each visible sheet, and its rows."""
-    import openpyxl  # It takes long, and most glossaries are text.
+    """Yields each visible sheet's name for messages, and its rows."""
+    import openpyxl  # It is slow to import, and most glossaries are text.
 
-    with _damage_named(path), _transitional(path) as stream:
+    with _workbook_errors(path), _transitional(path) as stream:
 
         @functools.cache
         def book(results: bool) -> Any:
@@ -74,7 +74,7 @@ def _rows(path: PathLike, book: Callable[[bool], Any], title: str) -> Iterator[R
         yield from enumerate(sheet.iter_rows(), 1)
 
     results = numbered(True)  # Read only as far as there are formulas.
-    with _damage_named(path):
+    with _workbook_errors(path):
         for number, cells in numbered(False):
             if any(cell.data_type == "f" for cell in cells):
                 saved = next(row for index, row in results if index == number)
@@ -101,7 +101,7 @@ def _text(cell: Any) -> str:
 
 
 @contextlib.contextmanager
-def _damage_named(path: PathLike) -> Iterator[None]:
+def _workbook_errors(path: PathLike) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # openpyxl lets through whatever zip, XML or its own code raises.

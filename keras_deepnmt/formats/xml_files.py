@@ -1,4 +1,4 @@
-"""Users' XML, read without a DTD, an external entity or the network."""
+"""Reads users' XML without a DTD, an external entity or the network."""
 
 import contextlib
 import html
@@ -12,22 +12,32 @@ from lxml import etree
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
-from keras_deepnmt.formats.lines import LONGEST_LINE, UNDECODABLE, decode
+from keras_deepnmt.formats.lines import LONGEST_LINE, UNDECODABLE, declared_encoding, decode
 from keras_deepnmt.formats.opening import display_name, read_blocks
 
-XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 DAMAGED = "deepnmt-damaged"  # The attribute that marks a unit that was not well-formed.
 
 _SAFE = {"load_dtd": False, "no_network": True}
-_DECLARED = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 _FORBIDDEN = re.compile(f"[\0-\x08\v\f\x0e-\x1f\ufffe\uffff{UNDECODABLE}]")
 
 
 def parse_xml(data: bytes, name: str) -> Any:
     """Returns the root of a document, with its comments, CDATA and entities as they are written."""
-    with _syntax_named(name):
+    with _syntax_errors(name):
         parser = etree.XMLParser(resolve_entities=False, strip_cdata=False, **_SAFE)
         return etree.fromstring(data, parser)
+
+
+def local_name(node: Any) -> str:
+    """Returns an element's name without its namespace, or "" for a comment or an entity."""
+    return node.tag.rpartition("}")[2] if isinstance(node.tag, str) else ""
+
+
+def inherited(element: Any, attribute: str) -> str:
+    """Returns an attribute of an element or of its nearest ancestor that has it, or else ""."""
+    while element is not None and attribute not in element.attrib:
+        element = element.getparent()
+    return "" if element is None else element.get(attribute)
 
 
 def root_name(path: PathLike) -> str:
@@ -35,7 +45,7 @@ def root_name(path: PathLike) -> str:
     parser = etree.XMLPullParser(["start"], resolve_entities=False, **_SAFE)
     with contextlib.suppress(etree.XMLSyntaxError):
         parser.feed(next(read_blocks(path), b""))
-    return next((root.tag.rpartition("}")[2] for _, root in parser.read_events()), "")
+    return next((local_name(root) for _, root in parser.read_events()), "")
 
 
 def read_units(path: PathLike, *names: str) -> Iterator[Any]:
@@ -44,13 +54,13 @@ def read_units(path: PathLike, *names: str) -> Iterator[Any]:
     One that is not well-formed has the attribute `DAMAGED`, and its XML as its text.
     """
     done = 0
-    with _syntax_named(display_name(path)):
+    with _syntax_errors(display_name(path)):
         try:
             for unit in _elements(read_blocks(path), names):
                 done += 1
                 yield unit
         except etree.XMLSyntaxError:  # A parser cannot go on after an error, so start again.
-            yield from itertools.islice(_elements(_vetted(path, names), names), done, None)
+            yield from itertools.islice(_elements(_repaired(path, names), names), done, None)
 
 
 def _elements(parts: Iterable[bytes | str], names: Iterable[str]) -> Iterator[Any]:
@@ -69,14 +79,14 @@ def _elements(parts: Iterable[bytes | str], names: Iterable[str]) -> Iterator[An
     parser.close()
 
 
-def _vetted(path: PathLike, names: Iterable[str]) -> Iterator[str]:
-    """Yields the text of a file, in which each unit has been checked by itself."""
+def _repaired(path: PathLike, names: Iterable[str]) -> Iterator[str]:
+    """Yields the text of a file, with each malformed unit escaped and marked as `DAMAGED`."""
     name = "|".join(names)
     start = re.compile(rf"(?=<(?:{name})[\s>])")
     unit = re.compile(rf"<({name})[\s>].*?</\1\s*>", re.S)
-    declared = _DECLARED.match(next(read_blocks(path), b""))
+    encoding = declared_encoding(next(read_blocks(path), b""), "xml") or "UTF-8"
     pending = ""
-    for part in itertools.chain(decode(path, declared[1].decode() if declared else "UTF-8"), [""]):
+    for part in itertools.chain(decode(read_blocks(path), display_name(path), encoding), [""]):
         pieces = start.split(pending + part)
         pending = pieces.pop() if part and len(pieces[-1]) < LONGEST_LINE else ""
         for index, piece in enumerate(pieces):
@@ -95,7 +105,7 @@ def _is_well_formed(text: str) -> bool:
 
 
 @contextlib.contextmanager
-def _syntax_named(name: str) -> Iterator[None]:
+def _syntax_errors(name: str) -> Iterator[None]:
     try:
         yield
     except etree.XMLSyntaxError as error:

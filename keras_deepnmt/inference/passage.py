@@ -7,10 +7,10 @@ from keras_deepnmt.inference.translation import Sentence, Translation, confidenc
 from keras_deepnmt.text.aligned_text import Attention
 from keras_deepnmt.text.glossary import Glossary
 from keras_deepnmt.text.masking import MaskedLine
+from keras_deepnmt.text.patterns import ending
 from keras_deepnmt.text.rules import TextRules
 from keras_deepnmt.text.segment import Segment
 from keras_deepnmt.text.sentences import UNSPACED_END
-from keras_deepnmt.text.words import ending
 
 Found = Sequence[Sequence[Hypothesis]]  # For each segment, best first.
 

@@ -12,8 +12,7 @@ from keras_deepnmt.base.errors import InputError, string_list
 from keras_deepnmt.base.files import PathLike, atomic_file
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import updated
-from keras_deepnmt.documents.document import Document
-from keras_deepnmt.documents.types import document_type
+from keras_deepnmt.documents.document import Document, document_type
 from keras_deepnmt.inference.loading import open_runtime
 from keras_deepnmt.inference.passage import Passage
 from keras_deepnmt.inference.runtime import Alignment, Hypothesis, Runtime, language_tags

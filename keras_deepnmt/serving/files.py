@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from keras_deepnmt.documents.document import Document
-from keras_deepnmt.documents.types import SUFFIXES, document_type
+from keras_deepnmt.documents.document import SUFFIXES, Document, document_type
 from keras_deepnmt.serving.calls import Call, RequestError
 from keras_deepnmt.serving.servable import Servable
 from keras_deepnmt.serving.service import Service

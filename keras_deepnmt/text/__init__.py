@@ -1,7 +1,7 @@
-"""Running text: what is taken out of a line before a model reads it, and put back afterwards.
+"""Pre-processing and post-processing of real text.
 
-`masking` sets aside tags and `spans`, `sentences` cuts what is left, and `segment` makes of each
-sentence what the model reads. `restoring` and `tag_projection` put everything back. The `rules`
-follow the model's `profile`. They are patterns, which `exporting.paragraphs` and
-`exporting.segments` apply inside a SavedModel too.
+`masking` hides tags and protected `spans`, `sentences` splits what is left, and `segment` prepares
+each sentence for the model. `restoring` and `tag_projection` put everything back. The `rules`
+depend on the model's `profile`. They are regular expressions, which `exporting` also applies
+inside a SavedModel.
 """

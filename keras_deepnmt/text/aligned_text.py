@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_deepnmt.text.markup import Mark
 from keras_deepnmt.text.matching import FAINT, MOST, overlaps, word_attention
-from keras_deepnmt.text.words import LETTER, NUMBER, SPACES, UNSPACED, compiled, rewritten
+from keras_deepnmt.text.patterns import LETTER, NUMBER, SPACES, UNSPACED, compiled, rewritten
 
 WORD = rf"([{SPACES}]*)({NUMBER}{LETTER}*|{LETTER}+|[^{SPACES}]\p{{M}}*)"
 WORDY = r"[\p{L}\p{N}]"
@@ -19,7 +19,7 @@ PIECE_BYTES = ((r"\A<(?:0x..|unk)>\z", "x"), (rf"[▁{SPACES}]+|@@\z", ""))
 
 
 class Attention(NamedTuple):
-    """Where a model looked as it wrote a translation."""
+    """The attention weights of one translation."""
 
     source_pieces: list[str]
     target_pieces: list[str]
@@ -66,9 +66,9 @@ class Word:
 
 
 class AlignedText:
-    """The translation `target` as a list of `words`, which know where in `source` they looked.
+    """The translation `target` as a list of `words`, each with its attention over `source`.
 
-    Without `attention`, they looked nowhere.
+    Without `attention`, all weights are zero.
     """
 
     def __init__(self, source: str, target: str, attention: Attention | None) -> None:
@@ -119,7 +119,7 @@ class AlignedText:
         return self._trimmed(run, text, shares) if is_one_word else run
 
     def attention_on(self, span: Span) -> np.ndarray:
-        """Returns [source pieces], the attention of a word that looks at `span` alone."""
+        """Returns [source pieces], the attention of a word that attends only to `span`."""
         start, end = self._bytes[span.start], self._bytes[span.end]
         inside = self._inside(start, end) if start < end else self._inside(start - 1, end + 1)
         return inside / max(inside.sum(), 1e-6)

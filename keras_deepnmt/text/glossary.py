@@ -1,30 +1,36 @@
 """Terms that must be translated in a given way."""
 
 import functools
+import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import regex
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
-from keras_deepnmt.formats.languages import direction
-from keras_deepnmt.formats.term_lists import read_terms
-from keras_deepnmt.text.words import ALPHANUMERIC, INVISIBLE
+from keras_deepnmt.formats.languages import best_labels, direction, is_code, language_of
+from keras_deepnmt.formats.opening import display_name, rereadable
+from keras_deepnmt.formats.pairs import MisreadError, Pair, Reason
+from keras_deepnmt.formats.tables import first_cells, read_table
+from keras_deepnmt.text.patterns import ALPHANUMERIC, INVISIBLE
 from keras_deepnmt.vocab.normalise import TYPOGRAPHIC_SPACES, normalise
 
 _WORD = regex.compile(rf"{ALPHANUMERIC}+|\S\p{{M}}*")  # A mark of punctuation is a word too.
 _INVISIBLE = regex.compile(INVISIBLE)
+_ROW_NUMBERS = ("id", "no")  # Beside two other columns, these are not Indonesian and Norwegian.
+
+log = logging.getLogger(__name__)
 
 
 class Glossary:
-    """Source terms, each with the target term that it must come out as.
+    """Source terms, each with the target term that must translate it.
 
-    A term matches whole words, in any case. Only one with a capital inside a word, such as "IT",
-    keeps to its case. Of two entries for one term, the one spelt as in the text counts, or else
-    the first.
+    A term matches whole words, in any case. Only a term with a capital inside a word, such as
+    "IT", is case-sensitive. Of two entries for one term, the one that is spelt as in the text is
+    used, or else the first.
 
     >>> Glossary({"dog": "Hund", "hot dog": "Hotdog"}).find("A hot dog.")
     [(2, 9, 'Hotdog')]
@@ -33,7 +39,7 @@ class Glossary:
     def __init__(self, terms: Mapping[str, str] | Iterable[tuple[str, str]]) -> None:
         if isinstance(terms, str | os.PathLike):
             raise TypeError("A glossary is made of terms. To read a file, use Glossary.load.")
-        # From a term's words, case-folded, to its spellings and their targets. Each start of a
+        # From a term's words, case-folded, to its spellings and their targets. Each prefix of a
         # term is a key too, so a match is found word by word however many terms there are.
         self._entries: dict[str, dict[str, str]] = {}
         self._terms = list(terms.items() if isinstance(terms, Mapping) else terms)
@@ -64,15 +70,19 @@ class Glossary:
             path: the file. Its header names the languages, as in "en,de"; without one, it has
                 two columns, the source's first.
             columns: otherwise, the source's and the target's column, by header or number from 1.
-            encoding: unless it is UTF-8 or has a byte order mark.
+            encoding: the file's encoding, unless it is UTF-8 or has a byte order mark.
             languages: the model's source and target language, to choose among more than two.
         """
         try:
-            terms, labels = read_terms(Path(path).expanduser(), languages, columns, encoding)
+            with rereadable(Path(path).expanduser()) as file:
+                pairs, labels = _read(file, languages, columns, encoding)
         except InputError as error:  # Its advice names the flags of a corpus.
             message = re.sub("--(?=columns|encoding)", "--glossary_", str(error))
             raise InputError(message) from None
-        glossary = cls(terms)
+        if left_out := [x for x in pairs if x.fault or not (x.source.strip() and x.target.strip())]:
+            place, reason = left_out[0].place, left_out[0].fault or Reason.EMPTY_SIDE
+            log.warning("%s: %s. %d row(s) are left out.", place, reason, len(left_out))
+        glossary = cls((pair.source, pair.target) for pair in pairs if not pair.fault)
         if not glossary._entries:
             raise InputError(f"There are no terms in {path}.")
         glossary._languages = labels
@@ -97,11 +107,18 @@ class Glossary:
         """Returns the start, end and target of each term in `text`. Of two, the longer wins."""
         matches = list(_WORD.finditer(text.replace("’", "'")))
         words = [match[0] for match in matches]
-        candidates = [
-            (matches[first].start(), matches[last].end(), target)
-            for first in range(len(words))
-            for last, target in self._starting_at(first, words, any_case)
-        ]
+        candidates = []
+        for first, match in enumerate(matches):
+            key = ""
+            for last in range(first, len(words)):
+                key += f" {words[last].casefold()}"
+                if (spellings := self._entries.get(key)) is None:
+                    break
+                target = spellings.get(" ".join(words[first : last + 1])) or spellings.get("")
+                if any_case and not target:
+                    target = next(iter(spellings.values()), None)
+                if target:
+                    candidates.append((match.start(), matches[last].end(), target))
         chosen, taken = [], bytearray(len(text))
         for start, end, target in sorted(candidates, key=lambda each: each[0] - each[1]):
             if not any(taken[start:end]):
@@ -109,17 +126,33 @@ class Glossary:
                 chosen.append((start, end, target))
         return sorted(chosen)
 
-    def _starting_at(
-        self, first: int, words: list[str], any_case: bool
-    ) -> Iterator[tuple[int, str]]:
-        """Yields the last word and the target of each term that starts at the word `first`."""
-        key = ""
-        for last in range(first, len(words)):
-            key += f" {words[last].casefold()}"
-            if (spellings := self._entries.get(key)) is None:
-                return
-            target = spellings.get(" ".join(words[first : last + 1])) or spellings.get("")
-            if any_case and not target:
-                target = next(iter(spellings.values()), None)
-            if target:
-                yield last, target
+
+def _read(
+    path: PathLike, languages: tuple[str, str] | None, columns: Sequence[str], encoding: str | None
+) -> tuple[list[Pair], tuple[str, str] | None]:
+    """Returns a table's rows, and their languages if it was the header that chose the columns."""
+    first = first_cells(path, encoding)
+    labels = languages or _named_languages(list(first.values()))
+    try:
+        return list(read_table(path, labels, columns, encoding)), None if columns else labels
+    except MisreadError:
+        names_one = labels and any(best_labels(tuple(first.values()), labels))
+        if columns or len(first) != 2 or names_one:
+            raise
+    pairs = list(read_table(path, None, [str(place + 1) for place in first], encoding))
+    log.warning(
+        "%s has no header that names the languages, so each row is read as a source term and its"
+        " target.",
+        display_name(path),
+    )
+    return pairs, None
+
+
+def _named_languages(cells: list[str]) -> tuple[str, str] | None:
+    """Returns the two of `cells` that stand for languages, if they are a header."""
+    labels = [cell for cell in cells if len(cells) == 2 or cell.lower() not in _ROW_NUMBERS]
+    named = [label for label in labels if language_of(label)]
+    if len(labels) == 2 and not all(map(is_code, named)):  # As in "English,Deutsch".
+        named = labels
+    is_pair = len(named) == 2 and language_of(named[0]) != language_of(named[1])
+    return (named[0], named[1]) if is_pair else None

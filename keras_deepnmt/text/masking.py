@@ -1,16 +1,14 @@
-"""A line with all that a model must not touch set aside."""
+"""Hides a line's tags, invisible characters and protected spans from the model."""
 
 import bisect
-import html
 import unicodedata
 from collections.abc import Iterator
-from html.entities import html5
 
 import regex
 
-from keras_deepnmt.text.markup import Kind, Mark, find_tags
-from keras_deepnmt.text.spans import ENTITY, SpanFinder
-from keras_deepnmt.text.words import BREAK, NAME, NOISE, SILENT, compiled, rewritten
+from keras_deepnmt.text.markup import ENTITY, Kind, Mark, find_tags, unescape
+from keras_deepnmt.text.patterns import BREAK, NAME, NOISE, SILENT, compiled, rewritten
+from keras_deepnmt.text.spans import SpanFinder
 
 # Bounded, since sorting a run of combining marks takes quadratic time.
 _CHARACTER = regex.compile(r"(?s).[\p{M}\u1160-\u11ff]{0,30}")
@@ -24,9 +22,8 @@ class MaskedLine:
     characters. Nothing is set aside in a "segment".
 
     Attributes:
-        text: in NFC, with one of `words.MASKS` for each span and each block's tag.
-        starts: for each character of `text`, where it starts in the line.
-        ends: and where it ends.
+        text: in NFC, with one of `patterns.MASKS` for each span and each block's tag.
+        starts, ends: for each character of `text`, its position in the line.
         marks: what was set aside, in order.
         problem: what is malformed in the markup, or "".
     """
@@ -72,11 +69,11 @@ class MaskedLine:
         return bisect.bisect_left(self.starts, mark.start)
 
     def visible(self, start: int, end: int) -> str:
-        """Returns a part of the line as it was written, less its invisible characters."""
+        """Returns a part of the line as it was written, without its invisible characters."""
         return "".join(self.line[at] for at in range(start, end) if at not in self._invisible)
 
     def _read(self, start: int, end: int) -> None:
-        """Takes in a part of the line that lies between tags."""
+        """Appends a part of the line that lies between tags."""
         parts: list[str] = []
         starts: list[int] = []
         ends: list[int] = []
@@ -105,7 +102,7 @@ class MaskedLine:
                 yield from self._composed(done, first)
                 done = last
                 if match.lastgroup == "entity":
-                    yield _character(match[0]), first, last
+                    yield rewritten(unescape(match[0]), [NOISE]), first, last
                 else:
                     self._invisible.update(range(first, last))
         yield from self._composed(done, end)
@@ -126,8 +123,8 @@ class MaskedLine:
         elif tag.kind is Kind.OPEN and not tag.partner and self.input_type == "text":
             self._set_aside(Mark(Kind.KEPT, tag.start, tag.end), NAME)  # Press <Enter>.
         else:  # An image may be all that stands between two words.
-            parts_words = tag.kind is Kind.EMPTY and tag.name not in ("", "wbr")
-            self._set_aside(tag, " " * (parts_words and self.line[tag.end : tag.end + 1].isalnum()))
+            separates = tag.kind is Kind.EMPTY and tag.name not in ("", "wbr")
+            self._set_aside(tag, " " * (separates and self.line[tag.end : tag.end + 1].isalnum()))
 
     def _set_aside(self, mark: Mark, shown: str) -> None:
         self.marks.append(mark)
@@ -137,7 +134,7 @@ class MaskedLine:
 
 
 def _with_footnotes_whole(tags: list[Mark], line: str) -> Iterator[Mark]:
-    """Makes one mark of each superscript that follows punctuation or another such."""
+    """Makes one mark of each superscript that follows punctuation or another footnote."""
     done = -1
     for tag in tags:
         if tag.start < done:
@@ -148,9 +145,3 @@ def _with_footnotes_whole(tags: list[Mark], line: str) -> Iterator[Mark]:
             yield Mark(Kind.KEPT, tag.start, done, tag.name)
         else:
             yield tag
-
-
-def _character(entity: str) -> str:
-    """Returns what an entity stands for, or the entity if HTML does not define it."""
-    known = entity[1] == "#" or entity[1:] in html5
-    return rewritten(html.unescape(entity), [NOISE]) if known else entity

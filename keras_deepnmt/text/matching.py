@@ -11,7 +11,7 @@ FAINT, CLEAR, MOST = 0.1, 0.4, 0.5
 
 
 class Evidence(NamedTuple):
-    """What is known of a sentence's spans and its translation's words, whose last is empty."""
+    """Facts about a sentence's spans and its translation's words. The last word is empty."""
 
     alike: Any  # [spans, spans]: whether the model should write the same for both.
     equal: Any  # [spans, words]: whether the word is what it should write.
@@ -43,7 +43,7 @@ def match_spans(ops: Any, known: Evidence) -> Matches:
     owned = ops.argmax(merits, axis=0) == ops.arange(ops.shape(merits)[0])[:, None]
     merits = ops.where(owned & (merits > CLEAR), merits, copies)
 
-    # A cut gains from each word before it that looks before the span, but not from a last stop.
+    # A cut gains from each earlier word that attends before the span, except a final full stop.
     words_remain = ops.cumsum(known.wordy, axis=0) - known.wordy < ops.sum(known.wordy)
     gains = ops.where(words_remain, 2 * known.earlier + known.shares - 1, 0.0)
     return Matches(

@@ -1,4 +1,4 @@
-"""What a model's training text was like. The handling of real text follows it."""
+"""Statistics of a model's training text, from which the rules of text processing are made."""
 
 import dataclasses
 import itertools
@@ -8,13 +8,13 @@ from typing import Any
 
 import regex
 
-from keras_deepnmt.text.words import QUOTES, SCRIPTS, SYMBOL, UNSPACED
+from keras_deepnmt.text.patterns import QUOTES, SCRIPTS, SYMBOL, UNSPACED
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
 Pair = tuple[str, str]
 
 SHORT_WORD = 4  # The most letters of an abbreviation that the corpus need not have shown.
-_SAMPLE = 40_000  # Between this many pairs and twice as many are studied.
+_SAMPLE = 40_000  # Between this many pairs and twice as many are analysed.
 _STARTERS, _STAND_INS = 300, 6
 _SHARED_NAMES = ("John", "Paris", "Taxi", "DJ", "Tom", "Google")
 
@@ -67,7 +67,7 @@ class CorpusProfile:
 
     @classmethod
     def learn(cls, pairs: Iterable[Pair]) -> "CorpusProfile":
-        """Studies pairs of a raw source and target, in one pass and with bounded memory."""
+        """Analyses raw sentence pairs, in one pass and with bounded memory."""
         sample = _even_sample(pairs)
         sources = [source for source, _ in sample]
         words = [_WORD.findall(source) for source in sources]

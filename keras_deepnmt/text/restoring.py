@@ -1,4 +1,4 @@
-"""Makes spans, numbers and terms come out of a translation once each."""
+"""Ensures that a translation contains each protected span, number and term exactly once."""
 
 import itertools
 from collections import Counter
@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_deepnmt.text.aligned_text import WORD, AlignedText, Span, Word
 from keras_deepnmt.text.matching import CLEAR, FAINT, MOST, Evidence, match_spans
-from keras_deepnmt.text.words import DIGIT, NUMBER_KEY, UNSPACED, compiled, rewritten
+from keras_deepnmt.text.patterns import DIGIT, NUMBER_KEY, UNSPACED, compiled, rewritten
 
 
 def are_copied(spans: Sequence[Span], translation: str) -> bool:

@@ -1,10 +1,10 @@
-"""All that the handling of text knows of one model."""
+"""The rules of text processing for one model."""
 
-from keras_deepnmt.text.capitals import Truecaser
+from keras_deepnmt.text.patterns import COUNT, NAME
 from keras_deepnmt.text.profile import CorpusProfile
 from keras_deepnmt.text.sentences import SentenceSplitter
 from keras_deepnmt.text.spans import SpanFinder
-from keras_deepnmt.text.words import COUNT, NAME
+from keras_deepnmt.text.truecasing import Truecaser
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
 _NUMBERS = ("12", "10", "15", "20", "30", "24")  # Common, and too large to be spelt out.

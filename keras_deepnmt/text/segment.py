@@ -1,4 +1,4 @@
-"""One sentence as a model reads it, and the way back from what the model writes."""
+"""Prepares one sentence for the model, and post-processes the model's translation of it."""
 
 import bisect
 import html
@@ -9,10 +9,7 @@ from keras_deepnmt.text.aligned_text import AlignedText, Attention, Span
 from keras_deepnmt.text.glossary import Glossary
 from keras_deepnmt.text.markup import Kind, Mark
 from keras_deepnmt.text.masking import MaskedLine
-from keras_deepnmt.text.restoring import are_copied, place_term, restore
-from keras_deepnmt.text.rules import TextRules
-from keras_deepnmt.text.tag_projection import project_tags
-from keras_deepnmt.text.words import (
+from keras_deepnmt.text.patterns import (
     ALPHANUMERIC,
     ASCII_DIGITS,
     COUNT,
@@ -24,11 +21,14 @@ from keras_deepnmt.text.words import (
     ending,
     rewritten,
 )
+from keras_deepnmt.text.restoring import are_copied, place_term, restore
+from keras_deepnmt.text.rules import TextRules
+from keras_deepnmt.text.tag_projection import project_tags
 
 # Group 2 is what must come out: a mask, or a number that the model reads as it is. Group 1 is a
 # number in a word, whose translation may have other digits or none: 3rd, 5月, 100万.
 SLOT = rf"({DIGIT}{{1,2}}\p{{L}}|{NUMBER}[百千万億亿兆])|({NUMBER}|[{NAME}{COUNT}]| ?{SILENT})"
-# A stand-in is parted from these by a space.
+# A stand-in is separated from these by a space.
 BEFORE_STAND_IN = ALPHANUMERIC
 AFTER_STAND_IN = f"{ALPHANUMERIC}|[{NAME}{COUNT}{SILENT}]"
 
@@ -38,11 +38,9 @@ class Segment:
 
     Attributes:
         text: what the model reads.
-        terms: the glossary's, with their places in `text`.
-        first: where the sentence starts in the masked text.
-        last: where it ends there.
-        start: where it starts in the line.
-        end: where it ends.
+        terms: the glossary's terms, with their positions in `text`.
+        first, last: where the sentence starts and ends in the masked text.
+        start, end: where it starts and ends in the line.
     """
 
     def __init__(
@@ -68,13 +66,13 @@ class Segment:
         )
         kept = {span.mark for span in slots}
         self._places = {
-            mark: range(moved[at], moved[at + (mark in kept)])
+            mark: moved[at]
             for mark, at in places.items()
             if mark in kept or mark.kind is not Kind.KEPT
         }
 
     def needs_attention(self, translation: str) -> bool:
-        """Says whether `finish` must know where the model looked as it wrote `translation`."""
+        """Says whether `finish` needs the attention weights of `translation`."""
         has_tags = any(mark.kind is not Kind.KEPT for mark in self._places)
         return has_tags or bool(self.terms) or not are_copied(self._spans, translation)
 

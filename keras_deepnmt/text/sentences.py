@@ -1,4 +1,4 @@
-"""Where sentences end, and what stands round them.
+"""Splits text into sentences, and separates them from the bullets and quotes around them.
 
 Text is cut after every `END`. A cut is undone where one of the exceptions holds, or after an
 abbreviation, and what is still too long is cut again by each of `SHORTENERS`.
@@ -7,8 +7,7 @@ abbreviation, and what is still too long is cut again by each of `SHORTENERS`.
 import itertools
 from collections.abc import Iterable, Iterator
 
-from keras_deepnmt.text.profile import SHORT_WORD, CorpusProfile
-from keras_deepnmt.text.words import (
+from keras_deepnmt.text.patterns import (
     ALPHANUMERIC,
     BLANKS,
     BREAKS,
@@ -22,6 +21,7 @@ from keras_deepnmt.text.words import (
     ending,
     script_class,
 )
+from keras_deepnmt.text.profile import SHORT_WORD, CorpusProfile
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
 # With stand-ins for its masks, a sentence of this many tokens is still within `MAX_SOURCE_TOKENS`.
@@ -51,7 +51,7 @@ SHORTENERS = (
     rf"(?s:.{{1,100}}\z|.{{1,100}}[{SPACES}]|.{{100}})",  # Failing that, at a space or anywhere.
 )
 
-# What is copied from round a sentence. If it matches the first pattern, the others are peeled off.
+# What is copied from around a sentence. If it matches the first pattern, the others are stripped.
 _FRAMES = (
     (
         "(?s:.*)",
@@ -66,7 +66,7 @@ _QUOTATION = (
     f"[{QUOTES}{SPACES}]*",
 )
 WORTH_TRANSLATING = r"\p{L}"
-# A translation that ends otherwise is parted from the next by a space, even if the source was not.
+# A translation that ends otherwise is followed by a space, even if the source was not.
 UNSPACED_END = r"[。！？｡、，；：」』）】》\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}][’”)]?"
 
 
@@ -79,7 +79,7 @@ class SentenceSplitter:
     Attributes:
         exceptions: pairs of how the text before a cut ends and how the text after it starts.
         short: the pattern of a word that may be an abbreviation.
-        frames: what is copied from round a sentence.
+        frames: what is copied from around a sentence.
         longest: the most characters in a sentence.
     """
 

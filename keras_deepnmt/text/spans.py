@@ -1,10 +1,9 @@
-"""The parts of a text that are copied, since a model would lose or change them."""
+"""Finds protected spans: parts of a text that are copied, since a model would change them."""
 
 from collections.abc import Iterator
 
-from keras_deepnmt.text.markup import BLOCKS
-from keras_deepnmt.text.profile import CorpusProfile
-from keras_deepnmt.text.words import (
+from keras_deepnmt.text.markup import BLOCKS, ENTITY
+from keras_deepnmt.text.patterns import (
     BREAK,
     COUNT,
     DIGIT,
@@ -21,14 +20,14 @@ from keras_deepnmt.text.words import (
     compiled,
     script_class,
 )
+from keras_deepnmt.text.profile import CorpusProfile
 
-# A repeat that may come to nothing is bounded, or stops at its own opening mark. Otherwise a line
+# A repetition that may fail is bounded, or stops at its own opening mark. Otherwise a line
 # that starts a pattern again and again would take quadratic time. Large classes, such as \p{L},
 # are few, since RE2 is slow with a pattern that does not fit its memory.
 _WORD = "0-9A-Za-z_À-ɏͰ-ӿ"
 _UNSPACED_WORD = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー"
 _KEY = "[A-Za-z_][0-9A-Za-z_.]{0,40}"
-ENTITY = "&(?:[0-9A-Za-z]{1,32}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});"
 
 _URL_PART = rf"""[/=][{_UNSPACED_WORD}]+|[^{SPACES}{UNSPACED}<>"()“”«»]"""
 _URL_END = rf"""[/=][{_UNSPACED_WORD}]+|[^{SPACES}{UNSPACED}<>"()“”«».,:;!?'’…\]]"""
@@ -131,7 +130,7 @@ class SpanFinder:
             (f"{asides}|{symbol}", SILENT),
             (f"{_COUNTER}|{_MEASURE}|{figures}", COUNT),
         )
-        # Most lines are only this, which is far quicker to see.
+        # Most lines match this pattern, which is much faster to check.
         quotes = '"' if '"' in profile.symbols else ""
         self._plain = rf"(?:[{letters} ,;!?'’(){quotes}、。「」（）ー・-]++|[.:](?![\w/]))*+"
 

@@ -4,7 +4,7 @@ Elements are placed from the outside in, each on words that its parent holds and
 So whatever the attention says, every mark comes out once, and nested as it was.
 """
 
-import dataclasses
+import collections
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -13,153 +13,100 @@ from keras_deepnmt.text.aligned_text import AlignedText
 from keras_deepnmt.text.markup import Kind, Mark
 from keras_deepnmt.text.masking import MaskedLine
 
-
-@dataclasses.dataclass(eq=False)
-class _Node:
-    """A mark, with the source that it covers and then the translation's words that it gets."""
-
-    mark: Mark
-    start: int
-    end: int
-    children: list["_Node"] = dataclasses.field(default_factory=list)
-    closing: Mark | None = None
-    run: range = range(0)
+Places = Mapping[Mark, int]  # A sentence's marks in order, and their positions in the source.
 
 
 def project_tags(
-    aligned: AlignedText,
-    line: MaskedLine,
-    places: Mapping[Mark, range],
-    written: Callable[[str], str],
+    aligned: AlignedText, line: MaskedLine, places: Places, written: Callable[[str], str]
 ) -> str:
-    """Returns a translation with its marks.
+    """Returns a translation with the marks of `line`. `written` gives a word its final form."""
+    words = aligned.words
+    spaces = [word.space for word in words]
+    parts: list[str] = []
+    done = 0
 
-    Args:
-        aligned: the translation, its spans restored.
-        line: the text that the marks are in.
-        places: the sentence's marks in order, each with its place in what the model read.
-        written: turns a word into the form that the output needs.
-    """
-    roots = _tree(places)
-    pending = _place_between_dividers(aligned, roots)
-    while pending:
-        nodes, run = pending.pop()
-        _place(aligned, nodes, run)
-        pending += [(node.children, node.run) for node in nodes if node.children]
+    def write_words(stop: int) -> None:
+        nonlocal done
+        for word, space in zip(words[done:stop], spaces[done:stop], strict=True):
+            if word.text and not (word.span and word.span.mark):  # A mark replaces its stand-in.
+                parts.extend([space, written(word.text)])
+        done = stop
 
-    writer = _Writer(aligned, line, written)
-    for node, closes in _walk(roots):
-        writer.write(node, closes)
-    return writer.finish()
+    for mark, run, closes in _walk(aligned, places):
+        closing = mark.partner if mark.partner and mark.partner in places else None
+        end = (closing or mark).end
+        space_before, space_after = (line.line[x : x + 1].isspace() for x in (mark.start - 1, end))
+        write_words(run.stop if closes else run.start)
+        if not closes and run:  # Spaces go outside the tags.
+            parts.append(spaces[done])
+            spaces[done] = ""
+        elif not closes and parts and space_before:  # A mark without words is spaced as it was.
+            parts.append("" if parts[-1].isspace() else " ")
+            if not space_after and done < len(words):
+                spaces[done] = ""
+        if tag := closing if closes else mark:
+            parts.append(line.visible(tag.start, tag.end))
+        if closes and not run and space_after and done < len(words) and words[done].is_wordy:
+            spaces[done] = spaces[done] or " "
+    write_words(len(words))
+    return "".join(parts)
 
 
-def _tree(places: Mapping[Mark, range]) -> list[_Node]:
-    roots: list[_Node] = []
-    opened: list[_Node] = []
-    for mark, place in places.items():
-        if mark.kind is Kind.CLOSE and mark.partner in places:
-            node = opened.pop()
-            node.end, node.closing = place.start, mark
+def _walk(aligned: AlignedText, places: Places) -> Iterator[tuple[Mark, range, bool]]:
+    """Yields each element in the translation's order, with its words, as it opens and closes."""
+    children: dict[Mark | None, list[Mark]] = collections.defaultdict(list)
+    opened: list[Mark | None] = [None]
+    for mark in places:
+        if mark.partner is opened[-1] is not None:
+            opened.pop()
             continue
-        node = _Node(mark, place.start, place.stop)
-        (opened[-1].children if opened else roots).append(node)
+        children[opened[-1]].append(mark)
         if mark.partner in places:
-            opened.append(node)
-    return roots
+            opened.append(mark)
+    # A stack, since tags may nest deeper than Python can recurse.
+    stack = [(*each, False) for each in _place_outermost(aligned, places, children[None])[::-1]]
+    while stack:
+        mark, run, closes = stack.pop()
+        yield mark, run, closes
+        if not closes:
+            inner = _place(aligned, places, children[mark], run) if children[mark] else []
+            stack += [(mark, run, True), *((*each, False) for each in inner[::-1])]
 
 
-def _place_between_dividers(
-    aligned: AlignedText, roots: Sequence[_Node]
-) -> list[tuple[list[_Node], range]]:
-    """Places the tags whose partners are in other sentences. Nothing may move across those."""
-    groups: list[tuple[list[_Node], range]] = []
-    nodes, first = [], 0
-    for node in roots:
-        if node.closing or node.mark.kind not in (Kind.OPEN, Kind.CLOSE):
-            nodes.append(node)
+def _place_outermost(
+    aligned: AlignedText, places: Places, marks: Sequence[Mark]
+) -> list[tuple[Mark, range]]:
+    """Like `_place`, but nothing moves across a tag whose partner is in another sentence."""
+    placed, group, first = [], [], 0
+    for mark in marks:
+        if mark.partner in places or mark.kind not in (Kind.OPEN, Kind.CLOSE):
+            group.append(mark)
             continue
-        cut = first + int(aligned.cuts(node.start)[first:].argmax())
-        node.run = range(cut, cut)
-        groups.append((nodes, range(first, cut)))
-        nodes, first = [], cut
-    return [*groups, (nodes, range(first, len(aligned.words)))]
+        cut = first + int(aligned.cuts(places[mark])[first:].argmax())
+        placed += [*_place(aligned, places, group, range(first, cut)), (mark, range(cut, cut))]
+        group, first = [], cut
+    return placed + _place(aligned, places, group, range(first, len(aligned.words)))
 
 
-def _place(aligned: AlignedText, siblings: Sequence[_Node], within: range) -> None:
+def _place(
+    aligned: AlignedText, places: Places, siblings: Sequence[Mark], within: range
+) -> list[tuple[Mark, range]]:
+    """Gives each of `siblings` its own words among `within`, and sorts them by those."""
     free = np.zeros(len(aligned.words), bool)
     free[within.start : within.stop] = True
     cuts = np.zeros(len(aligned.words) + 1, bool)
     cuts[within.start : within.stop + 1] = True
     stand_ins = {word.span.mark: index for index, word in enumerate(aligned.words) if word.span}
-    for node in sorted(siblings, key=lambda node: node.mark.kind is not Kind.KEPT):
-        if node.mark.kind is Kind.KEPT and free[index := stand_ins[node.mark]]:
-            node.run = range(index, index + 1)
-        elif node.closing and node.start < node.end:
-            node.run = aligned.best_run(node.start, node.end, free)
-        if node.run:
-            free[node.run.start : node.run.stop] = cuts[node.run.start + 1 : node.run.stop] = False
-    for node in siblings:
-        if not node.run:
-            cut = int(np.where(cuts, aligned.cuts(node.start), -np.inf).argmax())
-            node.run = range(cut, cut)
-
-
-def _walk(roots: Sequence[_Node]) -> Iterator[tuple[_Node, bool]]:
-    """Yields each node as it opens and as it closes. Tags may nest deeper than Python recurses."""
-
-    def backwards(nodes: Sequence[_Node]) -> list[tuple[_Node, bool]]:
-        ordered = sorted(nodes, key=lambda node: (node.run.start, node.run.stop))
-        return [(node, False) for node in reversed(ordered)]
-
-    stack = backwards(roots)
-    while stack:
-        node, closes = stack.pop()
-        yield node, closes
-        if not closes:
-            stack += [(node, True), *backwards(node.children)]
-
-
-class _Writer:
-    """Writes words and marks in order, with the spaces outside the tags."""
-
-    def __init__(
-        self, aligned: AlignedText, line: MaskedLine, written: Callable[[str], str]
-    ) -> None:
-        self._words, self._line, self._visible = aligned.words, line.line, line.visible
-        self._spaces = [word.space for word in self._words]
-        self._texts = [
-            "" if word.span and word.span.mark else written(word.text) for word in self._words
-        ]
-        self._parts: list[str] = []
-        self._done = 0
-
-    def write(self, node: _Node, closes: bool) -> None:
-        self._advance(node.run.stop if closes else node.run.start)
-        at, mark = self._done, node.closing if closes else node.mark
-        before = self._line[node.mark.start - 1 : node.mark.start]
-        if not closes and node.run:
-            self._parts.append(self._spaces[at])
-            self._spaces[at] = ""
-        elif not closes and self._parts and before.isspace():
-            # A mark that has no words is spaced as it was.
-            self._parts.append("" if self._parts[-1].isspace() else " ")
-            if not self._spaced_after(node) and at < len(self._words):
-                self._spaces[at] = ""
-        if mark:
-            self._parts.append(self._visible(mark.start, mark.end))
-        if closes and not node.run and at < len(self._words) and self._words[at].is_wordy:
-            self._spaces[at] = self._spaces[at] or " " * self._spaced_after(node)
-
-    def finish(self) -> str:
-        self._advance(len(self._words))
-        return "".join(self._parts)
-
-    def _spaced_after(self, node: _Node) -> bool:
-        end = (node.closing or node.mark).end
-        return self._line[end : end + 1].isspace()
-
-    def _advance(self, to: int) -> None:
-        for index in range(self._done, to):
-            if self._texts[index]:  # A stand-in's place is taken by its mark.
-                self._parts += [self._spaces[index], self._texts[index]]
-        self._done = to
+    runs = dict.fromkeys(siblings, range(0))
+    for mark in sorted(siblings, key=lambda mark: mark.kind is not Kind.KEPT):
+        if mark.kind is Kind.KEPT and free[index := stand_ins[mark]]:
+            runs[mark] = range(index, index + 1)
+        elif mark.partner and places[mark] < places.get(mark.partner, 0):
+            runs[mark] = aligned.best_run(places[mark], places[mark.partner], free)
+        if run := runs[mark]:
+            free[run.start : run.stop] = cuts[run.start + 1 : run.stop] = False
+    for mark in siblings:
+        if not runs[mark]:
+            cut = int(np.where(cuts, aligned.cuts(places[mark]), -np.inf).argmax())
+            runs[mark] = range(cut, cut)
+    return sorted(runs.items(), key=lambda each: (each[1].start, each[1].stop))

@@ -42,7 +42,7 @@ class DictionaryVocabulary(Vocabulary):
 
     @classmethod
     def from_json(cls, data: Any, size: int | None = None) -> "DictionaryVocabulary":
-        """Reads a list of tokens, or a map from token to id, less the ids from `size` up."""
+        """Reads a list of tokens, or a map from token to id, without the ids from `size` up."""
         if isinstance(data, list) and len(data) >= 2:
             size = size or len(data)
             entries = [(token, index) for index, token in enumerate(data) if token is not None]

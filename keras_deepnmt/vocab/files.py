@@ -1,4 +1,4 @@
-"""Opens a vocabulary file of either kind."""
+"""Reads a vocabulary file: a SentencePiece model, or a Nematus dictionary."""
 
 import codecs
 import json
@@ -7,7 +7,7 @@ from pathlib import Path
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.formats.lines import read_json
-from keras_deepnmt.formats.opening import read_blocks
+from keras_deepnmt.formats.opening import read_bytes
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
 from keras_deepnmt.vocab.vocabulary import SentencePieceVocabulary, Vocabulary
 
@@ -19,15 +19,11 @@ def read_vocabulary(path: PathLike) -> Vocabulary:
     """Reads a SentencePiece model or a dictionary, whichever the file holds."""
     if not Path(path).is_file():
         raise InputError(f"There is no vocabulary file {path}.")
-    content = bytearray()
-    for block in read_blocks(path):
-        content += block
-        if len(content) > _LIMIT:
-            raise InputError(f"{path} is too large to be a vocabulary.")
+    content = read_bytes(path, _LIMIT)
     if content.lstrip().startswith(_TEXT_STARTS):
         return read_dictionary(path)
     try:
-        return SentencePieceVocabulary(bytes(content))
+        return SentencePieceVocabulary(content)
     except InputError as error:
         raise InputError(f"Cannot use {path} as a vocabulary: {error}.") from None
 

@@ -21,9 +21,9 @@ def learn_pieces(
     option: str = "--vocab_size",
     tags: Iterable[str] = (),
 ) -> bytes:
-    """Returns a model of at most `size` pieces, which messages call `option`.
+    """Returns a model of at most `size` pieces. Messages refer to `size` as `option`.
 
-    Each of `tags` is a piece too, which no text is ever spelt with.
+    Each of `tags` gets a control piece, which encoding text never produces.
     """
     cleaned = (clean(sentence, TYPOGRAPHIC_SPACES) for sentence in sentences)
     lines = [re.sub(*SPACE_AFTER_KEPT, line) for line in cleaned if line]

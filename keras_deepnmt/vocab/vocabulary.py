@@ -1,4 +1,4 @@
-"""What every vocabulary offers, and SentencePiece's. `tokenisers` does the same inside a graph.
+"""The interface of a vocabulary, and its implementation with SentencePiece.
 
 A kept space is a token of its own, followed by a plain space that decoding drops again. So the next
 word has its usual pieces: "10\\u00a0km" is `▁10`, `\\u00a0`, `▁km`.
@@ -54,7 +54,7 @@ class Vocabulary(abc.ABC):
 
     @staticmethod
     def learn(sentences: Iterable[str], size: int = 8000, algorithm: str = "bpe") -> "Vocabulary":
-        """Learns SentencePiece pieces from raw sentences. Bytes spell whatever else there is.
+        """Learns SentencePiece pieces from raw sentences. Unseen characters fall back to bytes.
 
         >>> vocabulary = Vocabulary.learn(["Un chien court.", "Vraiment\\u202f?"], size=300)
         >>> vocabulary.decode(vocabulary.encode("Un  chat\\u202f?"))
@@ -62,7 +62,7 @@ class Vocabulary(abc.ABC):
 
         Args:
             sentences: in one language, or in both for a vocabulary that source and target share.
-            size: the most pieces, 256 bytes included. Little text gives fewer.
+            size: the maximum number of pieces, 256 bytes included. Little text gives fewer.
             algorithm: "bpe" or "unigram".
         """
         if isinstance(size, bool) or not isinstance(size, numbers.Integral):
@@ -77,7 +77,7 @@ class Vocabulary(abc.ABC):
         ).with_typography()
 
     def with_typography(self, typographic: bool = True) -> "Vocabulary":
-        """Returns the same pieces with `typographic` set, if this kind of vocabulary can be."""
+        """Returns the same pieces with `typographic` set, if this vocabulary supports it."""
         return self
 
     def tag_id(self, tag: str) -> int:

@@ -4,8 +4,7 @@ import pytest
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.documents import document
-from keras_deepnmt.documents.document import Document
-from keras_deepnmt.documents.types import SUFFIXES, document_type
+from keras_deepnmt.documents.document import SUFFIXES, Document, document_type
 from support import SHARED, needs_shared
 
 REAL = SHARED / "data" / "documents"
@@ -20,7 +19,7 @@ def test_the_name_gives_the_type(name, expected):
 
 
 @pytest.mark.parametrize(("name", "tool"), [("a.docx", "pandoc"), ("a.PDF", "pdftotext")])
-def test_another_format_is_refused_with_the_way_round(name, tool):
+def test_another_format_is_refused_with_advice(name, tool):
     with pytest.raises(InputError, match=f"{name}: .* cannot be translated.*{tool}"):
         document_type(name)
 
@@ -60,8 +59,15 @@ def test_another_encoding_must_be_named(translate):
     assert translate(b"\n\xe9", "markdown", encoding="cp1252") == "\nÉ"
     with pytest.raises(InputError, match="f, line 2: some bytes are not UTF-8"):
         translate(b"\n\xe9", "markdown")
-    with pytest.raises(InputError, match="f, line 1: a NUL byte"):
+    with pytest.raises(InputError, match=r"f is not UTF-8 text.*--encoding=utf-16-le"):
         translate("a dog".encode("utf-16-le"), "markdown")
+    with pytest.raises(InputError, match="f, line 2: a NUL byte"):
+        translate(b"a dog\n\0", "markdown")
+
+
+def test_a_document_in_utf8_is_not_garbled_by_another_encoding(translate):
+    with pytest.raises(InputError, match="f is in UTF-8"):
+        translate("Mädchen".encode(), "markdown", encoding="cp1252")
 
 
 def test_a_file_is_decompressed_up_to_the_limit(tmp_path, monkeypatch):

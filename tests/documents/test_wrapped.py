@@ -1,6 +1,6 @@
 import pytest
 
-from keras_deepnmt.documents.types import looks_wrapped
+from keras_deepnmt.documents.plain_text import looks_wrapped
 
 
 def test_paragraphs_are_translated_whole_and_wrapped_again(translate, lines):

@@ -4,8 +4,8 @@ import pytest
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.formats import opening
+from keras_deepnmt.formats.memories import read_memory
 from keras_deepnmt.formats.pairs import Reason
-from keras_deepnmt.formats.tmx import read_tmx
 
 EN_DE = ("en", "de")
 
@@ -25,7 +25,7 @@ def memory(*units, prologue="", attribute="xml:lang", tool="x"):
 def read(tmp_path, content, languages=EN_DE):
     path = tmp_path / "memory.tmx"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return [pair.fault or [pair.source, pair.target] for pair in read_tmx(path, languages)]
+    return [pair.fault or [pair.source, pair.target] for pair in read_memory(path, languages)]
 
 
 @pytest.mark.parametrize("attribute", ["xml:lang", "lang"])

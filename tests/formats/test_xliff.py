@@ -1,8 +1,8 @@
 import pytest
 
 from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.formats.memories import read_memory
 from keras_deepnmt.formats.pairs import Reason
-from keras_deepnmt.formats.xliff import read_xliff
 
 VERSION_1 = """<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2" xmlns:t="urn:t">
 <file source-language="en-US" target-language="de"><body><group>
@@ -31,7 +31,7 @@ VERSION_2 = """<xliff version="2.0" xmlns="urn:oasis:names:tc:xliff:document:2.0
 
 def read(tmp_path, content, languages=("en", "de")):
     (tmp_path / "file").write_text(content)
-    return [pair.fault or pair[1:3] for pair in read_xliff(tmp_path / "file", languages)]
+    return [pair.fault or pair[1:3] for pair in read_memory(tmp_path / "file", languages)]
 
 
 def test_each_unit_of_version_1_gives_a_pair_or_a_reason(tmp_path):

@@ -1,4 +1,4 @@
-"""What counts as a letter, a number or nothing.
+"""The regular expressions for letters, numbers, spaces and invisible characters.
 
 Patterns that a SavedModel applies are strings in the syntax that `regex` and TensorFlow's RE2
 share. So they have no look-around, and no `\\d`, `\\s` or `\\w`, on which the two differ.
@@ -12,7 +12,7 @@ import regex
 
 from keras_deepnmt.vocab.normalise import Rule
 
-# What shows a span in a masked line: a word, a number, nothing, or the end of a sentence.
+# The masks that replace a span. They stand for a word, a number, nothing, or the end of a sentence.
 # Unicode reserves these characters for a program's own use, and `INVISIBLE` clears text of them.
 MASKS = NAME, COUNT, SILENT, BREAK = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
 
@@ -24,7 +24,7 @@ SCRIPTS = (
 )
 # These four are the insides of character classes.
 BLANKS = " \u1680\u2000-\u200a\u205f\u3000"  # No-break spaces are left out: they end no sentence.
-BREAKS = f"\t-\r\x1c-\x1f\x85\u2028\u2029{BREAK}"  # A tab parts cells as a line break parts lines.
+BREAKS = f"\t-\r\x1c-\x1f\x85\u2028\u2029{BREAK}"  # A tab separates cells, so it is a break too.
 SPACES = f"{BLANKS}{BREAKS}\xa0\u202f"
 # Scripts that are written without spaces, in which any character may start a word.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}、-〿ー！-／：-？"
@@ -43,7 +43,7 @@ INVISIBLE = (
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e"
     "\u2060-\u206f\ufdd0-\ufdef\ufe00-\ufe0d\ufeff\U000e0100-\U000e01ef]"
 )
-# These shape emoji and the letters of many scripts, and are noise after the three that are named.
+# These shape emoji and the letters of many scripts. In Latin, Greek or Cyrillic they are noise.
 JOINERS = "\u200c\u200d\ufe0e\ufe0f\U000e0020-\U000e007f"
 NOISE: Rule = (
     rf"(\A|[\p{{Latin}}\p{{Greek}}\p{{Cyrillic}} .,])(?:[{JOINERS}]|{INVISIBLE})+|{INVISIBLE}+",

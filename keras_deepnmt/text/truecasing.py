@@ -1,13 +1,13 @@
-"""Puts text in capitals, or a title, into the case that a model was trained on."""
+"""Converts text in capitals or in title case to the case that a model was trained on."""
 
 import regex
 
+from keras_deepnmt.text.patterns import NEVER, compiled, rewritten, script_class
 from keras_deepnmt.text.profile import CorpusProfile
-from keras_deepnmt.text.words import NEVER, compiled, rewritten, script_class
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
 DOTTED_I = ("İ", "i")  # Its usual lower case is two characters.
-# A title Has a Capital on Each Word but for short ones, and on at least this many.
+# A title has at least this many capitalised words, and only its short words are in lower case.
 TITLE_WORDS = 4
 SMALL_WORD, LONG_SMALL_WORD = r"(?:\A| )\p{Ll}", r"(?:\A| )\p{Ll}[^ ]{3}"
 
@@ -21,9 +21,9 @@ class Truecaser:
     Attributes:
         lower_cased: whether the model has seen no capitals at all.
         shouted: the pattern of a sentence whose letters are all such capitals.
-        capitalised: that of the start of a word with one.
-        word: that of a word to recase.
-        always_capital: that of a word such as "I".
+        capitalised: the pattern of the start of a word with such a capital.
+        word: the pattern of a word to recase.
+        always_capital: the pattern of a word such as "I".
     """
 
     def __init__(self, profile: CorpusProfile, vocabulary: Vocabulary) -> None:
