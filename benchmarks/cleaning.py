@@ -1,8 +1,7 @@
 """Counts what `deepnmt prepare` keeps of real pairs, as they are and with noise added.
 
 A fifth of the noisy corpus is noise, in equal shares of the five kinds that cleaning is for.
-`--hard` adds kinds that lengths and scripts can show only in part. `--train` also trains
-`shallow,multi30k` on the noisy and on the cleaned corpus, and scores both on a clean test set.
+`--hard` adds kinds that lengths and scripts can show only in part.
 """
 
 import collections
@@ -80,23 +79,12 @@ def kept_shares(
     return {kind: 100 * (1 - dropped[kind] / count) for kind, count in total.items() if count}
 
 
-def scores(source: Path, target: Path, test: list[Path], steps: int) -> str:
-    model = f"{source}.model"
-    corpus = [f"--train_source={source}", f"--train_target={target}"]
-    recipe = ["--preset=shallow,multi30k", f"--max_steps={steps}"]
-    run(*DEEPNMT, "train", *recipe, *corpus, f"--model_dir={model}")
-    test_set = [f"--source={test[0]}", f"--reference={test[1]}"]
-    return "".join(line for _, line in run(*DEEPNMT, "evaluate", f"--model={model}", *test_set).log)
-
-
 def main() -> None:
     parser = measuring.parser(__doc__)
     parser.add_argument("source", type=Path, help="English")
     parser.add_argument("target", type=Path)
     parser.add_argument("--language", required=True, help="the target's code")
     parser.add_argument("--hard", action="store_true")
-    parser.add_argument("--train", type=Path, nargs=2, metavar=("TEST_SOURCE", "TEST_REFERENCE"))
-    parser.add_argument("--steps", type=int, default=250)
     flags = parser.parse_args()
     pairs = ParallelText(flags.source, flags.target)
     good = list(dict.fromkeys((normalise(source), normalise(target)) for source, target in pairs))
@@ -108,10 +96,6 @@ def main() -> None:
         names = ("good", "noise", *kinds)
         row = [f"{len(good):,}", f"{as_it_is['good']:.1f}", *(f"{shares[n]:.1f}" for n in names)]
         measuring.print_table(["Good pairs", "% as it is", *(f"% {n}" for n in names)], [row])
-        if flags.train:
-            cleaned = [clean / "train.en", clean / f"train.{flags.language}"]
-            for name, files in (("Noisy", noisy), ("Cleaned", cleaned)):
-                print(f"{name}:\n{scores(*files, flags.train, flags.steps)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measures `--input_type=markup` and `--glossary`, and attention against constrained search."""
+"""Measures `--input_type=markup` and `--glossary`."""
 
 import random
 import re
@@ -9,8 +9,6 @@ import captions
 import measuring
 from captions import WORD, Captions, bleu, percent
 from keras_deepnmt import Glossary, Translator
-
-INVENTED = "Quarzwolpertinger"
 
 
 def structure(element: ElementTree.Element, order=list) -> tuple:
@@ -42,8 +40,8 @@ def tags(data: Captions) -> Iterator[list[object]]:
     cases = [
         (n.target[0], re.search("<b>(.*)</b>", x)[1]) for n, x in zip(nouns, outputs, strict=True)
     ]
-    yield ["Round the noun's translation", len(cases), percent([a in b for a, b in cases])]
-    yield ["Round that and nothing else", len(cases), percent([a == b for a, b in cases])]
+    yield ["Around the noun's translation", len(cases), percent([a in b for a, b in cases])]
+    yield ["Around that and nothing else", len(cases), percent([a == b for a, b in cases])]
 
 
 def true_terms(data: Captions) -> list[dict[str, str]]:
@@ -91,54 +89,12 @@ def terms(data: Captions) -> Iterator[list[object]]:
     yield ["Kyoto's lexicon, on its test set", len(present), percent(present), ""]
 
 
-def constrained(translator: Translator, source: str, plain: str, term: str) -> str:
-    """Forces `term` after each start of the plain translation, searches on, and takes the best."""
-    words = plain.split()
-    prefixes = [" ".join([*words[:count], term]) for count in range(len(words))]
-    found = translator.search([source] * len(prefixes), prefixes=prefixes)
-    return max((best for best, *_ in found), key=lambda each: each.score).text
-
-
-def methods(data: Captions, translator: Translator) -> Iterator[list[object]]:
-    """Compares on a true term that the model left out, and on a word that it has never seen."""
-    missed = [
-        (line, word, term)
-        for line, own in enumerate(true_terms(data))
-        for word, term in [x for x in own.items() if x[1] not in WORD.findall(data.plain[line])][:1]
-    ][:150]
-    nouns = random.Random(0).sample(data.nouns(), 100)
-    cases = [*missed, *((noun.line, noun.source[0], INVENTED) for noun in nouns)]
-    sources, plain = ([lines[x] for x, _, _ in cases] for lines in (data.sources, data.plain))
-    references = [data.references[line] for line, _, _ in missed]
-    forced = zip(sources, plain, [term for _, _, term in cases], strict=True)
-    for name, outputs in (
-        ("None", plain),
-        ("Attention", with_terms(data, sources, [{word: term} for _, word, term in cases])),
-        ("Constrained search", [constrained(translator, *each) for each in forced]),
-    ):
-        replaced = [
-            noun.is_replaced(output, INVENTED) and noun.target[0] not in WORD.findall(output)
-            for noun, output in zip(nouns, outputs[len(missed) :], strict=True)
-        ]
-        yield [name, len(missed), bleu(outputs[: len(missed)], references), percent(replaced)]
-
-
 def main() -> None:
-    parser = captions.parser(__doc__)
-    parser.add_argument("--constrained", help="a model that takes prefixes, to compare methods")
-    flags = parser.parse_args()
+    flags = captions.parser(__doc__).parse_args()
     with measuring.workspace():
         data = Captions(Translator.load(flags.model), flags.data, flags.split)
         measuring.print_table(["Tags", "Cases", "%"], tags(data))
         measuring.print_table(["Glossary", "Terms", "Present, %", "BLEU"], terms(data))
-        if flags.constrained:
-            head = [
-                "Method",
-                "Captions",
-                "BLEU with a missed term",
-                "New term replaces its noun, %",
-            ]
-            measuring.print_table(head, methods(data, Translator.load(flags.constrained)))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
-"""Splits a corpus into training, validation and test sets that share no sentence."""
+"""Holds pairs out of a corpus, so that no sentence is in two parts."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 
 def split(sentences: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
@@ -31,10 +30,23 @@ def split(sentences: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
 
 
 def _groups(sentences: np.ndarray) -> np.ndarray:
-    """Returns the lowest digest in each pair's group. Pairs that share a sentence are a group."""
-    digests, nodes = np.unique(sentences.ravel(), return_inverse=True)
-    ends = nodes[::2], nodes[1::2]  # Each sentence is a node, and each pair an edge.
-    graph = sparse.coo_array((np.ones(len(sentences), bool), ends), shape=(len(digests),) * 2)
-    _, labels = sparse.csgraph.connected_components(graph, directed=False)
-    lowest = digests[np.unique(labels, return_index=True)[1]]
-    return lowest[labels[ends[0]]]
+    """Returns the lowest digest in each pair's group: all that shared sentences link to it."""
+    links = _links(sentences)
+    first = np.arange(len(sentences))  # Union-find: an earlier pair of the same group, or itself.
+    while (apart := first[links[0]] != first[links[1]]).any():
+        links = links[:, apart]
+        ends = first[links]
+        np.minimum.at(first, ends.max(axis=0), ends.min(axis=0))
+        while ((earlier := first[first]) != first).any():
+            first = earlier
+    lowest = sentences.min(axis=1)
+    np.minimum.at(lowest, first, lowest.copy())
+    return lowest[first]
+
+
+def _links(sentences: np.ndarray) -> np.ndarray:
+    """Returns [2, links]: the indices of pairs that have a sentence in common."""
+    order = np.argsort(sentences, axis=None)
+    ranked = sentences.ravel()[order]
+    same = np.flatnonzero(ranked[1:] == ranked[:-1])
+    return order[[same, same + 1]] // 2
