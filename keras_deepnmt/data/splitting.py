@@ -1,4 +1,4 @@
-"""Holds pairs out of a corpus, so that no sentence is in two parts."""
+"""Splits a corpus into training, validation and test sets that share no sentence."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,8 @@ def split(sentences: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
 
 
 def _groups(sentences: np.ndarray) -> np.ndarray:
-    """Returns the lowest digest in each pair's group: all that shared sentences link to it."""
+    """Returns the lowest digest in each pair's group. Pairs that share a sentence are a group."""
+    # SciPy's `connected_components` would need three times the memory.
     links = _links(sentences)
     first = np.arange(len(sentences))  # Union-find: an earlier pair of the same group, or itself.
     while (apart := first[links[0]] != first[links[1]]).any():
