@@ -1,12 +1,9 @@
 """Average the weights of checkpoints into a new model."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.config.options import REQUIRED, Options, option, pick
+from keras_deepnmt.config.options import REQUIRED, Options, option
 
 
 @flag_group
@@ -14,24 +11,16 @@ class Flags(Options):
     model: tuple[str, ...] = option(
         REQUIRED, "The checkpoints or models to average; with --last, one model folder.", path=True
     )
-    last: int | None = option(
-        None, "Average this many of the folder's newest checkpoints.", minimum=1
-    )
+    last: int | None = option(None, "Average this many of the newest checkpoints.", minimum=1)
     model_dir: str = option(REQUIRED, "The new model folder.", path=True)
 
 
-OPTIONS = (Flags,)
-
-
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
+def run(flags: Flags) -> None:
     if (len(flags.model) == 1) != bool(flags.last):
         raise InputError("Give several checkpoints as --model, or one model folder and --last.")
     start_tensorflow()
     from keras_deepnmt.model.averaging import average, newest_checkpoints
 
-    average(
-        newest_checkpoints(flags.model[0], flags.last) if flags.last else flags.model,
-        flags.model_dir,
-    )
+    models = newest_checkpoints(flags.model[0], flags.last) if flags.last else flags.model
+    average(models, flags.model_dir)
     print(flags.model_dir)

@@ -2,8 +2,11 @@
 
 import contextlib
 import dataclasses
+import functools
+import json
+import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
 from keras_deepnmt.base.errors import InputError
@@ -11,13 +14,16 @@ from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import REQUIRED, Options, declared_options, option
+from keras_deepnmt.evaluation.contrastive import Scorer
 from keras_deepnmt.formats.opening import STANDARD_STREAM
+from keras_deepnmt.text.glossary import Glossary
 
 if TYPE_CHECKING:
     from keras_deepnmt.inference.runtime import Runtime
     from keras_deepnmt.inference.translator import Translator
 
 T = TypeVar("T")
+Values = Mapping[str, Any]  # The options that were given, by name.
 SIDES = ("source", "target")
 SAMPLING_AND_LISTS = ("n_best", "sample", "temperature", "top_k", "seed")
 
@@ -73,15 +79,69 @@ class TextFlags(ModelFlags):
             raise InputError("--bpe_vocab takes the source's file, and perhaps the target's.")
 
 
-def load_translator(flags: TextFlags, values: Mapping[str, Any]) -> "Translator":
-    """Opens `--model`, with its search defaults as changed by the flags in `values`."""
+@flag_group
+class ReportFlags(TextFlags):
+    """Which models to measure, and how to print the result."""
+
+    compare_with: tuple[str, ...] = option(
+        (), "Further models, each measured on its own and compared with --model.", path=True
+    )
+    format: str = option("text", "How the result is printed.", choices=("text", "json"))
+
+    @property
+    def models(self) -> dict[str, tuple[str, ...]]:
+        """The paths of each model or ensemble, by its name in the report."""
+        return {",".join(self.model): self.model} | {path: (path,) for path in self.compare_with}
+
+    def print_report(self, results: Mapping[str, Values], as_text: Callable[[Values], str]) -> None:
+        """Prints the result of each system, the baseline first."""
+        (_, first), *others = results.items()
+        if self.format == "json":
+            compared = {"compared_with": dict(others)} if others else {}
+            print(json.dumps({**first, **compared}, indent=2))
+            return
+        for name, result in results.items():
+            print(f"{name}\n{as_text(result)}" if others else as_text(result))
+
+
+@flag_group
+class GlossaryFlags(Options):
+    """How to read --glossary."""
+
+    glossary_columns: tuple[str, ...] = option(
+        (), "The glossary's source and target column, by header or by number from 1."
+    )
+    glossary_encoding: str | None = option(
+        None, "Encoding of the glossary, unless it is UTF-8 or has a byte order mark."
+    )
+
+    def read(self, path: str, languages: tuple[str, str] | None) -> Glossary:
+        """Reads a glossary for a model with these `languages`."""
+        return Glossary.load(path, self.glossary_columns, self.glossary_encoding, languages)
+
+
+def load_translator(flags: TextFlags, values: Values, paths: Sequence[str] = ()) -> "Translator":
+    """Opens `paths` or else `--model`, with the search options in `values` as its defaults."""
     from keras_deepnmt.inference.loading import needs_tensorflow
     from keras_deepnmt.inference.translator import Translator
 
-    if needs_tensorflow(flags.model):
+    if needs_tensorflow(paths or flags.model):
         start_tensorflow()
     changes = {name: values[name] for name in declared_options(SearchConfig) if name in values}
-    return Translator.load(flags.model, target_lang=flags.target_lang, **changes)
+    return Translator.load(paths or flags.model, target_lang=flags.target_lang, **changes)
+
+
+def load_scorers(flags: TextFlags, models: Iterable[Sequence[str]]) -> list[Scorer]:
+    """Opens models for scoring. With --bpe_codes, they all read the same subwords."""
+    translators = [load_translator(flags, {}, paths) for paths in models]
+    runtimes = [translator.runtime for translator in translators]
+    source, target = (preprocessor(flags, *runtimes, side=side) for side in SIDES)
+
+    def score(translator: "Translator", sources: Any, targets: Any, first_line: int) -> Any:
+        groups = [list(map(target, group)) for group in targets]
+        return translator.score_tokens(map(source, sources), groups, first_line)
+
+    return [functools.partial(score, translator) for translator in translators]
 
 
 def preprocessor(
@@ -99,10 +159,10 @@ def preprocessor(
 
 
 @contextlib.contextmanager
-def output_stream(path: str) -> Iterator[IO[str]]:
-    """Yields standard output for "-", or else a file that appears only if all goes well."""
+def output_stream(path: str | None) -> Iterator[IO[str]]:
+    """Yields standard output for "-", nowhere for None, or a file that appears if all goes well."""
     if path == STANDARD_STREAM:
         yield sys.stdout
     else:
-        with atomic_file(path, "w") as stream:
+        with atomic_file(path or os.devnull, "w") as stream:
             yield stream

@@ -1,24 +1,15 @@
-"""Train several architectures under one budget, and report which depth pays."""
+"""Train several architectures under one budget, and compare their quality and speed."""
 
-import dataclasses
 import logging
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.cli.common import SAMPLING_AND_LISTS, flag_group
+from keras_deepnmt.cli.common import SAMPLING_AND_LISTS, Values, flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig, presets
 from keras_deepnmt.config.merging import merge
-from keras_deepnmt.config.options import (
-    REQUIRED,
-    Options,
-    declared_options,
-    option,
-    pick,
-    with_absolute_paths,
-)
+from keras_deepnmt.config.options import REQUIRED, Options, declared_options, option, pick
 from keras_deepnmt.config.run import resolve
 from keras_deepnmt.studies.study import PER_RUN, Study
 
@@ -45,19 +36,21 @@ class Flags(Options):
     test_source: tuple[str, ...] = option((), "The source side of each test set.", path=True)
     test_reference: tuple[str, ...] = option((), "Their references.", path=True)
     contrastive_set: str | None = option(
-        None, "Also measure each run on this set, in LingEval97's JSON format.", path=True
+        None,
+        "Also measure each run on this contrastive set, in LingEval97's format.",
+        path=True,
     )
     report_only: bool = option(False, "Train nothing, and report on the result.json files there.")
 
 
-OPTIONS = (Flags, SearchConfig, TrainingConfig, ModelConfig)  # --batch_size is training's.
+OPTIONS = (SearchConfig, TrainingConfig, ModelConfig)  # --batch_size is training's.
 LEFT_OUT = (*PER_RUN, *SAMPLING_AND_LISTS)
 KEEP_PRESETS = True
 _RECIPE = declared_options(TrainingConfig, ModelConfig)
+_SEARCH = declared_options(SearchConfig).keys() - _RECIPE.keys()
 
 
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
+def run(flags: Flags, values: Values) -> None:
     folder = Path(flags.output_dir)
     study = Study.read(folder)
     names = [name for given in flags.architectures for name in presets.GROUPS.get(given, [given])]
@@ -68,7 +61,9 @@ def run(values: Mapping[str, Any]) -> None:
         order = [*names, *study.architectures]
     else:
         study = study.with_options(_recipe(values)).with_runs(names, flags.seeds)
-        study = _with_tests(study.with_variants(names), values)
+        search = {name: value for name, value in values.items() if name in _SEARCH}
+        files = flags.test_source, flags.test_reference, flags.contrastive_set
+        study = study.with_variants(names).with_tests(*files, search)
         start_tensorflow(pick(TrainingConfig, study.options))
         from keras_deepnmt.studies.compare import run_study
 
@@ -80,26 +75,8 @@ def run(values: Mapping[str, Any]) -> None:
     log.info("The report is %s.", folder / "report.md")
 
 
-def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
+def _recipe(values: Values) -> dict[str, Any]:
     """Returns the options for all rows. A row's architecture is its own, whatever --preset is."""
     own = {*PER_RUN, *resolve("shallow")}
     preset = {name: value for name, value in resolve(values["preset"]).items() if name not in own}
     return merge(preset, {name: value for name, value in values.items() if name in _RECIPE})
-
-
-def _with_tests(study: Study, values: Mapping[str, Any]) -> Study:
-    flags = pick(Flags, with_absolute_paths(values, Flags))
-    sources, references = flags.test_source, flags.test_reference
-    if len(sources) != len(references):
-        raise InputError(
-            f"--test_source names {len(sources)} file(s), --test_reference {len(references)}."
-        )
-    searching = declared_options(SearchConfig).keys() - _RECIPE.keys()
-    search = study.search | {name: values[name] for name in searching if name in values}
-    pick(SearchConfig, search)
-    return dataclasses.replace(
-        study,
-        tests=list(zip(sources, references, strict=True)) or study.tests,
-        search=search,
-        contrastive_set=flags.contrastive_set or study.contrastive_set,
-    )

@@ -1,36 +1,21 @@
 """Measure how often a model prefers the reference to a translation with one error."""
 
-import dataclasses
 import json
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.cli.common import (
-    SIDES,
-    TextFlags,
-    flag_group,
-    load_translator,
-    output_stream,
-    preprocessor,
-)
-from keras_deepnmt.config.options import REQUIRED, option, pick
-from keras_deepnmt.evaluation.contrastive_set import read_contrastive
-
-if TYPE_CHECKING:
-    from keras_deepnmt.evaluation.contrastive import Judged
+from keras_deepnmt.cli.common import ReportFlags, flag_group, load_scorers, output_stream
+from keras_deepnmt.config.options import REQUIRED, option
+from keras_deepnmt.evaluation import contrastive
 
 
 @flag_group
-class Flags(TextFlags):
+class Flags(ReportFlags):
     test_set: str = option(REQUIRED, "A test set in LingEval97's JSON format.", path=True)
-    compare_with: tuple[str, ...] = option(
-        (), "Further models, each measured on its own.", path=True
-    )
     length_penalty: float = option(
         1.0, "Divide log-probabilities by length to this power.", minimum=0, maximum=10
     )
-    format: str = option("text", "How the result is printed.", choices=("text", "json"))
     plot: str | None = option(
         None, "Draw accuracy against distance into this .png, .svg or .pdf.", path=True, output=True
     )
@@ -42,72 +27,44 @@ class Flags(TextFlags):
     )
 
 
-OPTIONS = (Flags,)
 LEFT_OUT = ("encoding",)
 
 
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
-    entries = read_contrastive(flags.test_set)
-    if flags.plot and all(error.distance is None for entry in entries for error in entry.errors):
-        raise InputError(
-            f"--plot draws accuracy against distance, but {flags.test_set} gives none."
-        )
-    from keras_deepnmt.evaluation import contrastive, plots
+def run(flags: Flags) -> None:
+    from keras_deepnmt.evaluation import plots
 
+    entries = contrastive.read_contrastive(flags.test_set)
     if flags.plot:
         plots.figure_format(flags.plot)
-    models = {",".join(flags.model): flags.model} | {path: (path,) for path in flags.compare_with}
-    runtimes = {
-        name: load_translator(dataclasses.replace(flags, model=paths), {}).runtime
-        for name, paths in models.items()
-    }
-    prepare = [preprocessor(flags, *runtimes.values(), side=side) for side in SIDES]
+        if all(error.distance is None for entry in entries for error in entry.errors):
+            raise InputError(f"--plot needs distances, but {flags.test_set} gives none.")
     summaries: dict[str, dict[str, Any]] = {}
-    for name, runtime in runtimes.items():
-        scores = contrastive.score_entries(runtime, entries, flags.length_penalty, *prepare)
-        pairs = list(contrastive.judge(entries, scores))
+    for name, scorer in zip(flags.models, load_scorers(flags, flags.models.values()), strict=True):
+        scores = contrastive.score_entries(scorer, entries, flags.length_penalty)
+        pairs = contrastive.scored_pairs(entries, scores)
         if not summaries:
-            _write_details(flags, scores, pairs)
+            with output_stream(flags.scores) as stream:
+                stream.writelines(f"{-score!r}\n" for group in scores for score in group)
+            with output_stream(flags.failures) as stream:
+                stream.writelines(_failure(pair) for pair in pairs if not pair.correct)
         summaries[name] = contrastive.summarise(pairs)
-
     if flags.plot:
         plots.save(plots.distance_figure(summaries), flags.plot)
-    if flags.format == "json":
-        (_, first), *others = summaries.items()
-        print(json.dumps(first | ({"compared_with": dict(others)} if others else {}), indent=2))
-    else:
-        print(*(_text(name, summary) for name, summary in summaries.items()), sep="\n\n")
+    flags.print_report(summaries, _text)
 
 
-def _write_details(
-    flags: Flags, scores: Sequence[Sequence[float]], pairs: Sequence["Judged"]
-) -> None:
-    if flags.scores:
-        with output_stream(flags.scores) as stream:
-            stream.writelines(f"{-score!r}\n" for group in scores for score in group)
-    if flags.failures:
-        with output_stream(flags.failures) as stream:
-            for entry, error, reference_score, error_score in (p for p in pairs if not p.correct):
-                failure: dict[str, Any] = {
-                    "origin": entry.origin,
-                    "source": entry.source,
-                    "reference": entry.reference,
-                }
-                failure |= vars(error) | {
-                    "reference_score": reference_score,
-                    "contrastive_score": error_score,
-                }
-                print(json.dumps(failure, ensure_ascii=False), file=stream)
+def _failure(pair: contrastive.Pair) -> str:
+    texts = {name: getattr(pair.entry, name) for name in ("origin", "source", "reference")}
+    scores = {name: getattr(pair, name) for name in ("reference_score", "contrastive_score")}
+    return json.dumps(texts | pair.error._asdict() | scores, ensure_ascii=False) + "\n"
 
 
-def _text(name: str, summary: Mapping[str, Any]) -> str:
-    rows = [("total", summary)]
+def _text(summary: Mapping[str, Any]) -> str:
+    rows = {"total": summary}
     for kind in ("type", "distance", "frequency"):
-        rows += [(f"{kind} {label}", row) for label, row in summary[f"by_{kind}"].items()]
-    width = max(len(label) for label, _ in rows)
-    lines = [
-        f"  {label:{width}}  {r['accuracy']:7.2%}  {r['correct']} of {r['total']}"
-        for label, r in rows
-    ]
-    return "\n".join([name, *lines])
+        rows |= {f"{kind} {label}": row for label, row in summary[f"by_{kind}"].items()}
+    width = max(map(len, rows))
+    return "\n".join(
+        f"  {label:{width}}  {row['accuracy']:7.2%}  {row['correct']} of {row['total']}"
+        for label, row in rows.items()
+    )

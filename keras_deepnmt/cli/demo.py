@@ -1,13 +1,11 @@
 """Train, evaluate and export a tiny model on a synthetic corpus, with no network."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.config.options import Options, option, pick
+from keras_deepnmt.config.options import Options, option
 
 
 @flag_group
@@ -18,11 +16,7 @@ class Flags(Options):
     max_steps: int | None = option(None, "Updates to take, in place of the recipe's.", minimum=1)
 
 
-OPTIONS = (Flags,)
-
-
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
+def run(flags: Flags) -> None:
     start_tensorflow(TrainingConfig())
     from keras_deepnmt.studies.demo import run_demo
 

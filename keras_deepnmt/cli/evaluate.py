@@ -1,51 +1,40 @@
 """Score models or translated files with BLEU and chrF, and test the differences."""
 
-import dataclasses
-import json
 import logging
-import os
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.cli.common import (
     SAMPLING_AND_LISTS,
-    TextFlags,
+    ReportFlags,
+    Values,
     flag_group,
     load_translator,
     output_stream,
     preprocessor,
 )
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.config.options import REQUIRED, option, pick
+from keras_deepnmt.config.options import REQUIRED, option
 from keras_deepnmt.config.training import BLEU_TOKENIZERS
 from keras_deepnmt.formats.lines import read_lines
 from keras_deepnmt.formats.opening import display_name
 from keras_deepnmt.inference.translation import INPUT_TYPES
 
-if TYPE_CHECKING:
-    from keras_deepnmt.evaluation.metrics import Evaluation
-
 log = logging.getLogger(__name__)
 
 
 @flag_group
-class Flags(TextFlags):
+class Flags(ReportFlags):
     model: tuple[str, ...] = option(
         (), "A model folder, a checkpoint, or an export; several make an ensemble.", path=True
-    )
-    compare_with: tuple[str, ...] = option(
-        (), "Further models, each scored on its own and tested against --model.", path=True
     )
     source: str | None = option(None, "The text that the models translate.", path=True)
     hypotheses: tuple[str, ...] = option(
         (), "Translated files to score in place of models, the baseline first.", path=True
     )
-    reference: tuple[str, ...] = option(
-        REQUIRED, "The reference translation, or several.", path=True
-    )
+    reference: tuple[str, ...] = option(REQUIRED, "One or more reference translations.", path=True)
     input_type: str | None = option(None, "What a line is, as in translate.", choices=INPUT_TYPES)
-    format: str = option("text", "How the result is printed.", choices=("text", "json"))
     bleu_tokenize: str = option(
         "auto",
         "sacreBLEU's tokeniser. auto takes one that suits the script; none is for tokenised text.",
@@ -56,32 +45,51 @@ class Flags(TextFlags):
     )
 
 
-OPTIONS = (Flags, SearchConfig)
+OPTIONS = (SearchConfig,)
 LEFT_OUT = SAMPLING_AND_LISTS
 _FOR_FILES = {"hypotheses", "reference", "encoding", "format", "bleu_tokenize"}
 _PRINTED = ("bleu", "chrf", "bleu_signature", "chrf_signature", "length_ratio", "unfinished")
+_CUT_OFF = (
+    "%s: %d of %d translations hit the length limit, and are cut off. Unless the model repeats"
+    " itself, raise --max_length."
+)
 
 
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
+def run(flags: Flags, values: Values) -> None:
+    from keras_deepnmt.evaluation.metrics import choose_tokeniser, evaluate, score
+    from keras_deepnmt.evaluation.significance import Jackknife, difference
+
     if flags.hypotheses and (needless := sorted(values.keys() - _FOR_FILES)):
         raise InputError(f"--{needless[0]} is for translating, but --hypotheses are translated.")
     if not flags.hypotheses and not (flags.model and flags.source):
         raise InputError("Give --model and --source, or translated files as --hypotheses.")
     lines = _read_aligned(flags)
     references = [lines[path] for path in flags.reference]
-    from keras_deepnmt.evaluation.metrics import choose_tokeniser, score
-
     tokeniser = choose_tokeniser(references[0], flags.bleu_tokenize)
     if tokeniser not in (flags.bleu_tokenize, "13a"):
         log.info("For the references' script, BLEU uses sacreBLEU's tokeniser %s.", tokeniser)
     results = {path: score(lines[path], references, tokeniser) for path in flags.hypotheses}
     if flags.source:
-        # Opened first, so that a path that cannot be written does not waste the work.
-        with output_stream(flags.translations or os.devnull) as stream:
-            results = dict(_translated(flags, values, lines[flags.source], references, tokeniser))
+        options: dict[str, Any] = {"bleu_tokenize": tokeniser, "input_type": flags.input_type}
+        # The file and all the models are opened first, so that a mistake does not waste the work.
+        with output_stream(flags.translations) as stream:
+            translators = {n: load_translator(flags, values, x) for n, x in flags.models.items()}
+            for name, translator in translators.items():
+                translator.preprocess = preprocessor(flags, translator.runtime)
+                results[name] = evaluate(translator, lines[flags.source], *references, **options)
+                if cut_off := results[name].unfinished:
+                    log.warning(_CUT_OFF, name, cut_off, len(references[0]))
             print(*next(iter(results.values())).translations, sep="\n", file=stream)
-    _print(results, flags.format)
+
+    rows = {
+        name: {key: getattr(each, key) for key in _PRINTED} | {"sentences": len(each.translations)}
+        for name, each in results.items()
+    }
+    if len(results) > 1:
+        (_, baseline), *others = ((n, [Jackknife.of(vars(x))]) for n, x in results.items())
+        for name, system in others:
+            rows[name] |= difference(baseline, system)._asdict()
+    flags.print_report(rows, _text)
 
 
 def _read_aligned(flags: Flags) -> dict[str, list[str]]:
@@ -104,52 +112,7 @@ def _read_aligned(flags: Flags) -> dict[str, list[str]]:
     return {path: lines[:count] for path, lines in files.items()}
 
 
-def _translated(
-    flags: Flags,
-    values: Mapping[str, Any],
-    sources: list[str],
-    references: list[list[str]],
-    tokeniser: str,
-) -> Iterator[tuple[str, "Evaluation"]]:
-    from keras_deepnmt.evaluation.metrics import evaluate
-
-    translators = {
-        ",".join(paths): load_translator(dataclasses.replace(flags, model=paths), values)
-        for paths in (flags.model, *((path,) for path in flags.compare_with))
-    }
-    for name, translator in translators.items():
-        translator.preprocess = preprocessor(flags, translator.runtime)
-        result = evaluate(
-            translator, sources, *references, bleu_tokenize=tokeniser, input_type=flags.input_type
-        )
-        if result.unfinished:
-            log.warning(
-                "%s: %d of %d translations hit the length limit, and are cut off. Unless the model"
-                " repeats itself, raise --max_length.",
-                *(name, result.unfinished, len(sources)),
-            )
-        yield name, result
-
-
-def _print(results: Mapping[str, "Evaluation"], form: str) -> None:
-    rows = {
-        name: {key: getattr(each, key) for key in _PRINTED} | {"sentences": len(each.translations)}
-        for name, each in results.items()
-    }
-    baseline, *others = results
-    if others:
-        from keras_deepnmt.evaluation.significance import Jackknife, difference
-
-        runs = {name: [Jackknife.of(vars(each))] for name, each in results.items()}
-        for name in others:
-            rows[name] |= difference(runs[baseline], runs[name])._asdict()
-    if form == "json":
-        first = rows.pop(baseline)
-        print(json.dumps(first | ({"compared_with": rows} if others else {}), indent=2))
-        return
-    for name, row in rows.items():
-        if others:
-            print(name)
-        print("BLEU {bleu:.2f}  {bleu_signature}\nchrF {chrf:.2f}  {chrf_signature}".format(**row))
-        if "p" in row:
-            print("Gain {gain:+.2f} ± {margin:.2f} BLEU, p = {p:.2g}".format(**row))
+def _text(row: Mapping[str, Any]) -> str:
+    scores = "BLEU {bleu:.2f}  {bleu_signature}\nchrF {chrf:.2f}  {chrf_signature}"
+    gain = "\nGain {gain:+.2f} ± {margin:.2f} BLEU, p = {p:.2g}" if "p" in row else ""
+    return (scores + gain).format(**row)

@@ -1,12 +1,9 @@
 """Write a model in the format of Theano Nematus, which Marian also reads."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.cli.common import ModelFlags, flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.config.options import REQUIRED, option, pick
+from keras_deepnmt.config.options import REQUIRED, option
 
 
 @flag_group
@@ -16,11 +13,7 @@ class Flags(ModelFlags):
     )
 
 
-OPTIONS = (Flags,)
-
-
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
+def run(flags: Flags) -> None:
     if len(flags.model) > 1:
         raise InputError(f"export_nematus takes one model, not an ensemble of {len(flags.model)}.")
     start_tensorflow()

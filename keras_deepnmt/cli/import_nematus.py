@@ -1,11 +1,8 @@
 """Make a model folder from a model of Theano Nematus."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from keras_deepnmt.cli.common import flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
-from keras_deepnmt.config.options import REQUIRED, Options, option, pick
+from keras_deepnmt.config.options import REQUIRED, Options, option
 
 
 @flag_group
@@ -23,11 +20,7 @@ class Flags(Options):
     right_to_left: bool = option(False, "The model was trained on reversed targets.")
 
 
-OPTIONS = (Flags,)
-
-
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
+def run(flags: Flags) -> None:
     start_tensorflow()
     from keras_deepnmt.nematus.reading import read_nematus
     from keras_deepnmt.storage.folder import write_model

@@ -1,72 +1,55 @@
 """Show the architecture and parameter count of a model, or of one that flags describe."""
 
-import collections
 import json
 import logging
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from keras_deepnmt.cli.common import flag_group
+from keras_deepnmt.cli.common import Values, flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import ModelConfig, TrainingConfig
-from keras_deepnmt.config.options import Options, option, pick
+from keras_deepnmt.config.options import Options, option
 from keras_deepnmt.storage import exports
-from keras_deepnmt.storage.metadata import Metadata
-from keras_deepnmt.vocab.dictionary import MAX_SIZE, DictionaryVocabulary
+from keras_deepnmt.vocab.dictionary import MAX_SIZE
 
 log = logging.getLogger(__name__)
+
+_SIZE = {"minimum": 2, "maximum": MAX_SIZE}
 
 
 @flag_group
 class Flags(Options):
     model: tuple[str, ...] = option(
-        (), "A model folder, checkpoint, .keras file or export; else the flags count.", path=True
+        (), "A model folder, checkpoint, .keras file or export, in place of flags.", path=True
     )
-    vocab_size: int = option(
-        TrainingConfig.vocab_size, "Tokens a side, with no --model.", minimum=2, maximum=MAX_SIZE
-    )
+    vocab_size: int = option(TrainingConfig.vocab_size, "Tokens a side, with no --model.", **_SIZE)
     source_vocab_size: int | None = option(
-        None,
-        "Source tokens, if not --vocab_size.",
-        minimum=2,
-        maximum=MAX_SIZE,
-        aliases=("n_words_src",),
+        None, "Source tokens, if not --vocab_size.", aliases=("n_words_src",), **_SIZE
     )
     target_vocab_size: int | None = option(
-        None,
-        "Target tokens, if not --vocab_size.",
-        minimum=2,
-        maximum=MAX_SIZE,
-        aliases=("n_words",),
+        None, "Target tokens, if not --vocab_size.", aliases=("n_words",), **_SIZE
     )
     format: str = option("text", "How the result is printed.", choices=("text", "json"))
 
 
-OPTIONS = (Flags, ModelConfig)
-
-
-def run(values: Mapping[str, Any]) -> None:
-    flags, config = pick(Flags, values), pick(ModelConfig, values)
+def run(flags: Flags, config: ModelConfig, values: Values) -> None:
     if flags.model and (unused := sorted(values.keys() - {"model", "format"})):
         log.warning("No effect with --model: --%s.", ", --".join(unused))
     start_tensorflow()
     if flags.model:
-        facts = [_facts(each) | more for path in flags.model for each, more in _stored(path)]
+        facts = [each for path in flags.model for each in _stored(path)]
     else:
-        sizes = flags.source_vocab_size, flags.target_vocab_size
-        blank = (DictionaryVocabulary([None] * (size or flags.vocab_size)) for size in sizes)
-        facts = [_facts(Metadata(config, next(blank), next(blank)))]
-    total = sum(int(each["parameters"]) for each in facts)
-    result = (
-        facts[0] if len(facts) == 1 else {"parameters": total, "models": dict(enumerate(facts, 1))}
-    )
+        source, target = flags.source_vocab_size, flags.target_vocab_size
+        facts = [_facts(config, source or flags.vocab_size, target or flags.vocab_size, None)]
+    total = sum(each["parameters"] for each in facts)
+    ensemble = {"parameters": total, "models": dict(enumerate(facts, 1))}
+    result = ensemble if facts[1:] else facts[0]
     print(json.dumps(result, indent=2) if flags.format == "json" else "\n".join(_lines(result)))
 
 
-def _stored(path: str) -> list[tuple[Metadata, dict[str, Any]]]:
-    """Returns each model at `path`, with what is known of its weights and its export."""
+def _stored(path: str) -> list[dict[str, Any]]:
+    """Describes each model at `path`, with what is known of its weights and its export."""
     from keras_deepnmt.model.loading import load_models
 
     more: dict[str, Any] = {}
@@ -77,24 +60,27 @@ def _stored(path: str) -> list[tuple[Metadata, dict[str, Any]]]:
         found = [exports.read_metadata(folder, n) for n, _ in enumerate(record.models, 1)]
     else:
         found = [model.metadata for model in load_models([path])[0]]
-    return [(each, more | {"weights": dict(each.checkpoint)}) for each in found]
+    return [
+        _facts(x.config, x.source.size, x.target.size, x.languages)
+        | more
+        | {"weights": dict(x.checkpoint)}
+        for x in found
+    ]
 
 
-def _facts(metadata: Metadata) -> dict[str, Any]:
-    from keras_deepnmt.model.model import weight_shapes
+def _facts(config: ModelConfig, source: int, target: int, languages: Any) -> dict[str, Any]:
+    from keras_deepnmt.evaluation.parameters import count_parameters
 
-    parts: collections.Counter[str] = collections.Counter()
-    for name, shape in weight_shapes(metadata).items():
-        parts[name.partition("/")[0]] += math.prod(shape)
-    source_lang, target_lang = metadata.languages or (None, None)
+    parts = count_parameters(config, source, target)
+    source_lang, target_lang = languages or (None, None)
     return {
         "parameters": parts.total(),
         "parameters_by_part": dict(parts),
         "source_lang": source_lang,
         "target_lang": target_lang,
-        "source_vocab_size": metadata.source.size,
-        "target_vocab_size": metadata.target.size,
-        "config": metadata.config.resolved(),
+        "source_vocab_size": source,
+        "target_vocab_size": target,
+        "config": config.resolved(),
     }
 
 

@@ -1,11 +1,13 @@
 """Finds the command, reads its flags, and turns a user's mistake into a short message."""
 
+import dataclasses
 import importlib
+import inspect
 import logging
 import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import NoReturn
 
 import keras_deepnmt
@@ -14,7 +16,7 @@ from keras_deepnmt.base.progress import discard, show
 from keras_deepnmt.cli import flags
 from keras_deepnmt.cli.runtime import exhausted_memory, lacks_cuda_compiler, start_tensorflow
 from keras_deepnmt.config import TrainingConfig
-from keras_deepnmt.config.options import Option, declared_options
+from keras_deepnmt.config.options import Option, declared_options, pick
 from keras_deepnmt.config.user_modules import UserModuleOptions, import_user_modules
 
 COMMANDS = (
@@ -59,7 +61,8 @@ def main() -> NoReturn:
     """The entry point of `deepnmt`."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
-            signal.signal(number, _terminate)
+            # SystemExit unwinds the stack, so that unfinished files are removed.
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))
 
@@ -97,7 +100,8 @@ def command_options(name: str) -> dict[str, Option]:
     """Returns the options of a command, by name."""
     module = _module(name)
     left_out = getattr(module, "LEFT_OUT", ())
-    groups = module.OPTIONS if name in _WITHOUT_MODELS else (*module.OPTIONS, UserModuleOptions)
+    groups = [*_arguments(module).values(), *getattr(module, "OPTIONS", ())]
+    groups += [] if name in _WITHOUT_MODELS else [UserModuleOptions]
     return {n: o for n, o in declared_options(*groups).items() if n not in left_out}
 
 
@@ -127,21 +131,26 @@ def _dispatch(words: Sequence[str]) -> None:
         if user_modules := values.get("user_module"):  # They import TensorFlow, so it goes first.
             start_tensorflow(TrainingConfig() if name in _TRAINING else None)
             import_user_modules(user_modules)
-        if UserModuleOptions not in module.OPTIONS:
+        if UserModuleOptions not in getattr(module, "OPTIONS", ()):
             values.pop("user_module", None)
-        module.run(values)
+        picked = {key: pick(group, values) for key, group in _arguments(module).items()}
+        module.run(*(picked.get(key, values) for key in inspect.signature(module.run).parameters))
+
+
+def _arguments(module: ModuleType) -> dict[str, type]:
+    """Returns the parameters of a command's `run` that are classes of options."""
+    annotations = inspect.get_annotations(module.run)
+    return {name: kind for name, kind in annotations.items() if dataclasses.is_dataclass(kind)}
 
 
 def _explanation(error: Exception, command: str) -> str | None:
-    """Returns the cause and remedy of an error, unless it is a fault of ours."""
+    """Returns the cause and remedy of an error, unless it is a bug."""
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, ModuleNotFoundError) and not str(error.name).startswith(log.name):
         library = str(error.name).partition(".")[0]
-        return (
-            f"deepnmt {command} needs {library} for this, and it is not installed. Install"
-            " keras-deepnmt with all of its dependencies."
-        )
+        package = "keras-deepnmt[serve]" if command == "serve" else "keras-deepnmt"
+        return f"deepnmt {command} needs {library} for this. Install it, or all of {package}."
     if memory := exhausted_memory(error):
         remedy = (
             "Raise --accumulation_steps, which keeps the update the same, or lower the batch or"
@@ -173,7 +182,3 @@ def _overview() -> str:
     rows = [f"  {name:16}{command_summary(name)}" for name in COMMANDS]
     ending = "\n`deepnmt help COMMAND` lists a command's flags. New here? Try `deepnmt demo`."
     return "\n".join(["usage: deepnmt COMMAND [flags]\n", *rows, ending])
-
-
-def _terminate(number: int, _: FrameType | None) -> None:
-    raise SystemExit(128 + number)  # Unwinds, so that unfinished files are removed.

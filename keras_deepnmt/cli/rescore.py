@@ -1,28 +1,16 @@
 """Score an n-best list with other models, and rerank it."""
 
-import dataclasses
-from collections.abc import Mapping
-from typing import Any
-
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.cli.common import (
-    SIDES,
-    TextFlags,
-    flag_group,
-    load_translator,
-    output_stream,
-    preprocessor,
-)
-from keras_deepnmt.config.options import REQUIRED, option, pick
+from keras_deepnmt.cli.common import TextFlags, flag_group, load_scorers, output_stream
+from keras_deepnmt.config.options import REQUIRED, option
+from keras_deepnmt.evaluation.reranking import lists_by_source, rerank
 from keras_deepnmt.formats.opening import STANDARD_STREAM
 
 
 @flag_group
 class Flags(TextFlags):
     model: tuple[str, ...] = option(
-        REQUIRED,
-        "Models that each add a feature. Vocabularies and directions may differ.",
-        path=True,
+        REQUIRED, "Models that each add a feature, with any vocabulary and direction.", path=True
     )
     source: str = option(REQUIRED, "The text that was translated.", path=True)
     input: str = option(STANDARD_STREAM, "The n-best list; - is standard input.", path=True)
@@ -40,24 +28,15 @@ class Flags(TextFlags):
     )
 
 
-OPTIONS = (Flags,)
-
-
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
-    weights = flags.weights or (1.0,) * (1 + len(flags.model))
-    if len(weights) != 1 + len(flags.model):
-        raise InputError(
-            f"--weights needs {1 + len(flags.model)} values: for the list's score, then each model."
-        )
-    translators = [load_translator(dataclasses.replace(flags, model=(x,)), {}) for x in flags.model]
-    runtimes = [translator.runtime for translator in translators]
-    from keras_deepnmt.evaluation.reranking import Reranker, lists_by_source
-
-    prepare = (preprocessor(flags, *runtimes, side=side) for side in SIDES)
-    reranker = Reranker(runtimes, weights, flags.length_penalty, *prepare)
+def run(flags: Flags) -> None:
+    count = 1 + len(flags.model)
+    weights = flags.weights or (1.0,) * count
+    if len(weights) != count:
+        raise InputError(f"--weights needs {count} values: for the list's score, then each model.")
+    scorers = load_scorers(flags, [[path] for path in flags.model])
+    lists = lists_by_source(flags.source, flags.input, flags.encoding)
     with output_stream(flags.output) as output:
-        for entries in reranker.rerank(lists_by_source(flags.source, flags.input, flags.encoding)):
+        for entries in rerank(lists, scorers, weights, flags.length_penalty):
             if flags.format == "text":
                 print(entries[0].text if entries else "", file=output)
             else:

@@ -1,41 +1,41 @@
 """Translate a file or a pipe, line by line or as a whole document."""
 
-import contextlib
 import dataclasses
 import itertools
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.progress import progress_bar
 from keras_deepnmt.cli.common import (
+    GlossaryFlags,
     TextFlags,
+    Values,
     flag_group,
     load_translator,
     output_stream,
     preprocessor,
 )
-from keras_deepnmt.cli.documents import check_line_breaks, write_translation
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.config.options import option, pick
+from keras_deepnmt.config.options import option
 from keras_deepnmt.documents.document import DOCUMENT_TYPES, Document, document_type
+from keras_deepnmt.documents.plain_text import looks_wrapped
 from keras_deepnmt.formats import nbest
 from keras_deepnmt.formats.lines import read_available, read_lines
 from keras_deepnmt.formats.opening import STANDARD_STREAM, display_name
+from keras_deepnmt.inference.runtime import Hypothesis
 from keras_deepnmt.inference.translation import INPUT_TYPES, Translation
+from keras_deepnmt.inference.translator import Translator
 from keras_deepnmt.text.alignment import pharaoh
 from keras_deepnmt.text.glossary import Glossary
 from keras_deepnmt.vocab.normalise import normalise
 
-if TYPE_CHECKING:
-    from keras_deepnmt.inference.runtime import Hypothesis
-    from keras_deepnmt.inference.translator import Translator
-
 log = logging.getLogger(__name__)
 
 _WINDOW = 2048  # The most lines that are sorted by length together.
+_DOCUMENT_WINDOW = 512  # The pieces of a document between two steps of the progress bar.
 
 
 @flag_group
@@ -52,15 +52,7 @@ class Flags(TextFlags):
         choices=(*INPUT_TYPES, *DOCUMENT_TYPES),
     )
     glossary: str | None = option(
-        None,
-        "A table of terms and what they must come out as, under a header such as en,de.",
-        path=True,
-    )
-    glossary_columns: tuple[str, ...] = option(
-        (), "The glossary's source and target column, by header or by number from 1."
-    )
-    glossary_encoding: str | None = option(
-        None, "Encoding of the glossary, unless it is UTF-8 or has a byte order mark."
+        None, "A table of terms and their translations, under a header such as en,de.", path=True
     )
     format: str = option(
         "text",
@@ -68,7 +60,7 @@ class Flags(TextFlags):
         choices=("text", "jsonl", "nbest"),
     )
     prefixes: str | None = option(
-        None, "A file with the start of each line's translation.", path=True
+        None, "A file with a prefix for each line's translation.", path=True
     )
     alignments: str | None = option(
         None,
@@ -102,8 +94,6 @@ class Flags(TextFlags):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.glossary_columns or self.glossary_encoding) and not self.glossary:
-            raise InputError("--glossary_columns and --glossary_encoding need --glossary.")
         if self.segment_flags and (self.kind != "segment" or self.glossary):
             flag = self.segment_flags[0]
             raise InputError(f"{flag} is for --input_type=segment, without --glossary.")
@@ -111,78 +101,105 @@ class Flags(TextFlags):
             raise InputError(f"--format={self.format} is for lines, and not for a whole document.")
 
 
-OPTIONS = (Flags, SearchConfig)
+OPTIONS = (SearchConfig,)
 
 
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
+def run(flags: Flags, terms: GlossaryFlags, values: Values) -> None:
     if flags.format == "text" and values.get("n_best", 1) > 1:
         raise InputError("--n_best needs --format=nbest or --format=jsonl.")
+    if terms != GlossaryFlags() and not flags.glossary:
+        raise InputError("--glossary_columns and --glossary_encoding need --glossary.")
     translator = load_translator(flags, values)
     translator.preprocess = preprocessor(flags, translator.runtime)
-    glossary = None
-    if flags.glossary:
-        table = flags.glossary, flags.glossary_columns, flags.glossary_encoding
-        glossary = Glossary.load(*table, translator.languages)
-    if flags.kind in DOCUMENT_TYPES:
-        document = Document.read(
-            flags.input, flags.kind, target_lang=translator.target_lang, encoding=flags.encoding
-        )
-        with output_stream(flags.output) as output:
-            has_terms = write_translation(document, translator, glossary, output)
-    else:
-        has_terms = _translate_lines(flags, translator, glossary)
+    glossary = terms.read(flags.glossary, translator.languages) if flags.glossary else None
+    cut_off, has_terms = 0, False
+    with output_stream(flags.output) as output, output_stream(flags.alignments) as links:
+        if flags.kind in DOCUMENT_TYPES:
+            translations = _write_document(flags, translator, glossary, output)
+        else:
+            translations = _write_lines(flags, translator, glossary, output, links)
+            if flags.output != STANDARD_STREAM:
+                translations = progress_bar("Translating", iterable=translations, unit=" lines")
+        for sentence in (sentence for each in translations for sentence in each.sentences):
+            cut_off += not sentence.finished
+            has_terms |= bool(sentence.terms)
+    if cut_off:
+        hint = "" if flags.kind in DOCUMENT_TYPES else " --format=jsonl marks them."
+        log.warning("%d sentence(s) reached the length limit, and are cut off.%s", cut_off, hint)
     if glossary and not has_terms:
         log.warning("No term of %s is in the input.", flags.glossary)
 
 
-def _translate_lines(flags: Flags, translator: "Translator", glossary: Glossary | None) -> bool:
-    """Writes the translations, and says whether any holds a term of the glossary."""
-    input_type = flags.kind or translator.default_input_type
+def _write_document(
+    flags: Flags, translator: Translator, glossary: Glossary | None, output: IO[str]
+) -> Iterable[Translation]:
+    """Writes a document's translation once it is complete, and returns its pieces."""
+    document = Document.read(
+        flags.input, flags.kind, target_lang=translator.target_lang, encoding=flags.encoding
+    )
+    found: list[Translation] = []
+    with progress_bar("Translating", total=len(document.lines), unit=" pieces") as bar:
+        while lines := document.lines[len(found) : len(found) + _DOCUMENT_WINDOW]:
+            found += translator.translate_detailed(
+                lines, input_type="markup", glossary=glossary, first_line=len(found) + 1
+            )
+            bar.update(len(lines))
+    output.write(document.assemble(each.text for each in found))
+    return found
+
+
+def _write_lines(
+    flags: Flags, translator: Translator, glossary: Glossary | None, output: IO[str], links: IO[str]
+) -> Iterator[Translation]:
+    """Writes the translations as the lines arrive, and yields each."""
+    input_type, done = flags.kind or translator.default_input_type, 0
     prepare_target = preprocessor(flags, translator.runtime, side="target")
     if flags.attention_plot:
         from keras_deepnmt.evaluation import plots
 
         plots.figure_format(flags.attention_plot)
+    for lines, prefixes in _windows(flags):
+        if not done and input_type != "segment" and looks_wrapped(lines):
+            _report_wrapped(flags)
+        if input_type == "segment" and not glossary:
+            prefixes = prefixes and list(map(prepare_target, prefixes))
+            found = translator.search(lines, prefixes=prefixes, first_line=done + 1)
+            translations = list(map(Translation.of_segment, lines, found))
+        else:
+            found = [[] for _ in lines]
+            translations = translator.translate_detailed(
+                lines, input_type=input_type, glossary=glossary, first_line=done + 1
+            )
+        if flags.alignments:
+            shown = [group if flags.format == "nbest" else group[:1] for group in found]
+            sources = [line for line, group in zip(lines, shown, strict=True) for _ in group]
+            for alignment in translator.align(sources, itertools.chain(*shown)):
+                print(pharaoh(alignment.links), file=links)
+            links.flush()
+        if flags.attention_plot and 0 <= (row := flags.plot_line - 1 - done) < len(lines):
+            (alignment,) = translator.align([lines[row]], found[row][:1])
+            plots.save(plots.attention_figure(*alignment[:3]), flags.attention_plot)
+        for index, each in enumerate(zip(translations, found, strict=True), done):
+            print(_formatted(flags.format, index, *each), file=output)
+        output.flush()
+        done += len(lines)
+        yield from translations
+    if flags.attention_plot and flags.plot_line > done:
+        raise InputError(f"--plot_line={flags.plot_line}, but the input has {done} lines.")
 
-    with contextlib.ExitStack() as stack:
-        output = stack.enter_context(output_stream(flags.output))
-        links = stack.enter_context(output_stream(flags.alignments)) if flags.alignments else None
-        to_file = flags.output != STANDARD_STREAM
-        bar = stack.enter_context(progress_bar("Translating", unit=" lines")) if to_file else None
-        done, cut_off, has_terms = 0, 0, False
-        for lines, prefixes in _windows(flags):
-            if not done and input_type != "segment":
-                check_line_breaks(lines, display_name(flags.input), flags.input_type)
-            if input_type == "segment" and not glossary:
-                prefixes = prefixes and list(map(prepare_target, prefixes))
-                found = translator.search(lines, prefixes=prefixes, first_line=done + 1)
-                translations = list(map(Translation.of_segment, lines, found))
-                _write_attention(flags, translator, lines, found, done, links)
-            else:
-                found = [[] for _ in lines]
-                translations = translator.translate_detailed(
-                    lines, input_type=input_type, glossary=glossary, first_line=done + 1
-                )
-            for index, each in enumerate(zip(translations, found, strict=True), done):
-                print(_formatted(flags.format, index, *each), file=output)
-            output.flush()
-            done += len(lines)
-            cut_off += sum(not all(s.finished for s in each.sentences) for each in translations)
-            has_terms |= any(s.terms for each in translations for s in each.sentences)
-            if bar is not None:
-                bar.update(len(lines))
-        if flags.attention_plot and flags.plot_line > done:
-            raise InputError(f"--plot_line={flags.plot_line}, but the input has {done} lines.")
-    if cut_off:
-        log.warning(
-            "%d translation(s) reached the length limit; --format=jsonl marks them.", cut_off
-        )
-    return has_terms
+
+def _report_wrapped(flags: Flags) -> None:
+    """Stops at hard-wrapped text, or only warns if its input type was given."""
+    name = display_name(flags.input)
+    cause = f"{name} seems to be hard-wrapped: its sentences go on from line to line."
+    remedy = "--input_type=wrapped translates whole paragraphs"
+    if flags.input_type is None:
+        raise InputError(f"{cause} {remedy}, and --input_type=text each line alone.")
+    log.warning("%s Each line is translated alone; %s.", cause, remedy)
 
 
 def _windows(flags: Flags) -> Iterator[tuple[list[str], list[str] | None]]:
-    """Yields the lines that have arrived, and their prefixes. A pipe is so answered at once."""
+    """Yields the lines that have arrived, with their prefixes, so a pipe is answered at once."""
     prefixes = read_lines(flags.prefixes, flags.encoding) if flags.prefixes else None
     count = 0
     for available in read_available(flags.input, flags.encoding):
@@ -200,7 +217,7 @@ def _windows(flags: Flags) -> Iterator[tuple[list[str], list[str] | None]]:
 
 
 def _formatted(
-    format: str, index: int, translation: Translation, hypotheses: Sequence["Hypothesis"]
+    format: str, index: int, translation: Translation, hypotheses: Sequence[Hypothesis]
 ) -> str:
     if format == "text":
         return translation.text
@@ -211,25 +228,3 @@ def _formatted(
         str(nbest.Entry(index, each.text, nbest.features(each.log_prob, each.finished), each.score))
         for each in hypotheses
     )
-
-
-def _write_attention(
-    flags: Flags,
-    translator: "Translator",
-    lines: Sequence[str],
-    found: Sequence[Sequence["Hypothesis"]],
-    done: int,
-    links: IO[str] | None,
-) -> None:
-    """Writes the word links of a window that follows `done` lines, and any plot of one of them."""
-    if links:
-        shown = [group if flags.format == "nbest" else group[:1] for group in found]
-        sources = [line for line, group in zip(lines, shown, strict=True) for _ in group]
-        for alignment in translator.align(sources, itertools.chain(*shown)):
-            print(pharaoh(alignment.links), file=links)
-        links.flush()
-    if flags.attention_plot and 0 <= (row := flags.plot_line - 1 - done) < len(lines):
-        from keras_deepnmt.evaluation import plots
-
-        (alignment,) = translator.align([lines[row]], found[row][:1])
-        plots.save(plots.attention_figure(*alignment[:3]), flags.attention_plot)

@@ -25,7 +25,7 @@ class ServerConfig(Options):
         None, "Answer only those who send a key from this file.", path=True
     )
     allowed_hosts: tuple[str, ...] = option(
-        (), "Names that clients may call the server by. On loopback, others get 403."
+        (), "Host names that clients may use. On loopback, others get 403."
     )
     cors_origins: tuple[str, ...] = option(
         (), "Web pages that may call the server from a browser, as in https://example.org."
@@ -40,7 +40,7 @@ class ServerConfig(Options):
         4 * 2**20, "Refuse a larger request with 413.", minimum=1, topic="Limits"
     )
     max_request_tokens: int = option(
-        2**18, "Refuse with 413 a request whose tokens × beam come to more.", minimum=1
+        2**18, "Refuse with 413 a request whose tokens × beam size exceed this.", minimum=1
     )
     max_text_characters: int = option(
         250_000, "Refuse with 413 more text than this to split into sentences.", minimum=1

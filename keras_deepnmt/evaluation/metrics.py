@@ -1,4 +1,4 @@
-"""The one scorer. Its BLEU and chrF are those of the `sacrebleu` command on NFC text."""
+"""BLEU and chrF, equal to those of the `sacrebleu` command on NFC text."""
 
 import dataclasses
 import time

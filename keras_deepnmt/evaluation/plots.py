@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike, atomic_file
@@ -20,6 +21,10 @@ from keras_deepnmt.evaluation.contrastive import DISTANCES
 _FORMATS = ("png", "svg", "pdf")
 _MOST_PIECES = 80
 _MARKERS = "osD^vP*Xh<>"
+_LEAST_GAINS = (-2, 2)  # BLEU. On a narrower axis, noise would look like a ranking.
+_LABEL_BACKGROUND = {"color": "white", "alpha": 0.7, "pad": 0}
+# Where a label may go, in points from its marker, the best place first.
+_LABEL_PLACES = [(x, y) for y in sorted(range(-66, 67, 11), key=abs) for x in (7, -7)]
 
 
 def attention_figure(source: Sequence[str], target: Sequence[str], weights: np.ndarray) -> Figure:
@@ -66,6 +71,41 @@ def series_figure(
     for text in figure.legend(handles, list(series), loc="outside right upper").get_texts():
         text.set_parse_math(False)
     return figure
+
+
+def quality_figure(points: Mapping[str, Point], x_label: str) -> Figure:
+    """Draws a labelled point for each system's BLEU. The first system is the baseline."""
+    figure = Figure((9, 5.5), layout="constrained")
+    axes = figure.subplots()
+    x, y, *interval = np.transpose(list(points.values()))
+    axes.errorbar(x, y, interval, fmt="o", ecolor="lightsteelblue")
+    axes.axhline(y[0], color="grey", linestyle=":", linewidth=0.8)
+    axes.plot([x[0]] * 2, y[0] + _LEAST_GAINS, linestyle="")  # The axis must include these.
+    axes.set(xlabel=x_label, ylabel="BLEU", xmargin=0.2)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    gain = axes.secondary_yaxis("right", (lambda bleu: bleu - y[0], lambda gain: gain + y[0]))
+    gain.set_ylabel("Gain over the baseline, with its 95% interval")
+    with _missing_glyphs_allowed():
+        _label(axes, points)
+    return figure
+
+
+def _label(axes: Any, points: Mapping[str, Point]) -> None:
+    """Puts each name in the nearest place where it covers no marker and no other name."""
+    axes.figure.draw_without_rendering()
+    centres = axes.transData.transform([point[:2] for point in points.values()])
+    taken = [Bbox([centre - 5, centre + 5]) for centre in centres]
+    for name, (x, y, *_) in points.items():
+        text = axes.annotate(name, (x, y), (0, 0), textcoords="offset points", va="center")
+        text.set(fontsize=9, parse_math=False, in_layout=False, bbox=_LABEL_BACKGROUND)
+        for place in _LABEL_PLACES:
+            text.set(position=place, ha="left" if place[0] > 0 else "right")
+            box = text.get_window_extent()
+            if not box.count_overlaps(taken) and axes.bbox.x0 < box.x0 < box.x1 < axes.bbox.x1:
+                break
+        taken.append(box)
+        line = {"arrowstyle": "-", "color": "grey", "linewidth": 0.6, "shrinkA": 0}
+        axes.annotate("", (x, y), place, textcoords="offset points", arrowprops=line)
 
 
 def distance_figure(summaries: Mapping[str, Mapping[str, Any]]) -> Figure:

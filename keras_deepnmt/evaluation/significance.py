@@ -47,7 +47,7 @@ class Jackknife(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """A system's mean score less the baseline's. The 95% interval is `gain` ± `margin`."""
+    """A system's mean score minus the baseline's. The 95% interval is `gain` ± `margin`."""
 
     gain: float
     margin: float
@@ -79,11 +79,8 @@ def difference(baseline: Sequence[Jackknife], system: Sequence[Jackknife]) -> Di
         variance += max(0, seeds - noise)
         uncertainty += seeds**2 / spare_runs
     freedom, error = variance**2 / uncertainty, np.sqrt(variance)
-    margin, tail = (
-        error * special.stdtrit(freedom, 0.975),
-        special.stdtr(freedom, -abs(gain) / error),
-    )
-    return Difference(gain, float(margin), float(2 * tail))
+    margin = error * special.stdtrit(freedom, 0.975)
+    return Difference(gain, float(margin), float(2 * special.stdtr(freedom, -abs(gain) / error)))
 
 
 def _bleu(counts: list[int]) -> float:

@@ -1,7 +1,7 @@
 """The dropout of early Nematus (`model_version` below 0.1), with which the WMT16 models were made.
 
 Training did not scale its masks, so decoding multiplies by 1 − p wherever there was one. Every mask
-is on the left operand of a product, and (kx)W = x(kW): the factors can go into the matrices.
+is on the input of a matrix multiplication, and (kx)W = x(kW), so the factors can go into W.
 """
 
 import re
@@ -20,18 +20,18 @@ _UNMASKED = re.compile(
 )
 
 
-def kept_shares(options: Mapping[str, Any]) -> dict[str, float]:
-    """Returns 1 − p for each kind of dropout that decoding must make up for, and else 1."""
-    shares = dict.fromkeys(("embedding", "hidden", "source", "target"), 1.0)
+def keep_probabilities(options: Mapping[str, Any]) -> dict[str, float]:
+    """Returns 1 − p for each kind of dropout that decoding must compensate for, and otherwise 1."""
+    kept = dict.fromkeys(("embedding", "hidden", "source", "target"), 1.0)
     version = options.get("model_version", 0)
     if type(version) not in (int, float):
         raise InputError(f"model_version is {version!r:.20}, not a number.")
-    for kind in shares if options.get("use_dropout") and version < 0.1 else ():
+    for kind in kept if options.get("use_dropout") and version < 0.1 else ():
         rate = options.get(f"dropout_{kind}", 0)
         if type(rate) not in (int, float) or not 0 <= rate < 1:
             raise InputError(f"dropout_{kind} is {rate!r:.20}, not a rate from 0 to below 1.")
-        shares[kind] -= rate
-    return shares
+        kept[kind] -= rate
+    return kept
 
 
 def fold_dropout(

@@ -1,4 +1,4 @@
-"""Reads the authors' models."""
+"""Reads the models of Theano Nematus."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.formats.lines import read_json
 from keras_deepnmt.model.model import weight_shapes
-from keras_deepnmt.nematus.dropout import fold_dropout, kept_shares
+from keras_deepnmt.nematus.dropout import fold_dropout, keep_probabilities
 from keras_deepnmt.nematus.names import Piece, pieces
 from keras_deepnmt.nematus.options import model_config
 from keras_deepnmt.storage.arrays import ArrayFile
@@ -33,7 +33,7 @@ def read_nematus(
         options = read_json(options_path, limit=2**22)
         try:
             _check(options)
-            kept = kept_shares(options)
+            kept = keep_probabilities(options)
             config = model_config(options | {"right_to_left": True} if right_to_left else options)
         except InputError as error:
             raise InputError(f"Cannot import {options_path}: {error}") from None

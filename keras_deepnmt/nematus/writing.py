@@ -22,9 +22,9 @@ def write_nematus(model: TranslationModel, output_dir: PathLike) -> None:
     """Writes `model.npz`, its options, and dictionaries for Nematus and for Marian."""
     config = model.config
     if config.cell or config.transition_cell:
-        raise InputError("Nematus has no form for a model with a cell of its own.")
+        raise InputError("Nematus's format cannot hold a model with a custom cell.")
     if config.linear_path:
-        raise InputError("Nematus has no form for a model with --linear_path.")
+        raise InputError("Nematus's format cannot hold a model with --linear_path.")
     source, target = model.source_vocabulary, model.target_vocabulary
     weights = model.arrays()
     for name in weights:

@@ -13,7 +13,7 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 # LibreTranslate's own codes, and one that its clients use where Unicode's CLDR has no alias.
 _ALIASES = {"zt": "zh_Hant", "pb": "pt_BR", "no": "nb"}
 _SAMPLE = 5000  # The characters that are read to detect a language.
-_RULED_OUT = 100  # A language is, where another is this many times as likely.
+_RULED_OUT = 100  # A language is ruled out if another is this many times as likely.
 _detector_lock = threading.Lock()
 
 
@@ -42,10 +42,10 @@ def language_name(code: str) -> str:
         return code
 
 
-def fit(asked: str, served: str) -> int:
-    """Rates a model's code as an answer to a client's. At 0, it will not do.
+def match(asked: str, served: str) -> int:
+    """Rates how well a model's language code matches a client's. 0 is no match.
 
-    >>> [fit("zh-CN", code) for code in ("zh_cn", "zh-Hans", "zh-SG", "zh-Hant", "ja")]
+    >>> [match("zh-CN", code) for code in ("zh_cn", "zh-Hans", "zh-SG", "zh-Hant", "ja")]
     [4, 3, 2, 0, 0]
     """
     wanted, found = _subtags(asked), _subtags(served)
@@ -73,7 +73,7 @@ def detect(text: str, codes: Collection[str]) -> list[Detection]:
 
 @functools.cache
 def _detector() -> Any:
-    """It takes 100 MB, so a server that is never asked for it does without."""
+    """The detector takes 100 MB, so it is loaded on first use."""
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 

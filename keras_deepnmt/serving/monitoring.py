@@ -1,21 +1,34 @@
 """What operators see: Prometheus metrics and the access log."""
 
+import dataclasses
 import datetime
 import json
-import logging
 import logging.handlers
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.exposition import generate_latest
 
-from keras_deepnmt.serving.calls import Call
+from keras_deepnmt.serving.batcher import Batcher
 from keras_deepnmt.serving.versions import Model
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 _ROWS = (1, 2, 4, 8, 16, 32, 64, 128)
+
+
+@dataclasses.dataclass
+class Record:
+    """One request, as the access log and the metrics know it. No field holds a client's text."""
+
+    api: str
+    client: str
+    model: str = ""
+    version: int | None = None
+    signature: str = ""
+    rows: int = 0
+    tokens: int = 0  # Multiplied by the beam size.
+    status: int = 200
 
 
 class Monitor:
@@ -27,44 +40,36 @@ class Monitor:
             self._log = logging.StreamHandler(sys.stdout)
         elif access_log:  # This handler follows a file that is rotated.
             self._log = logging.handlers.WatchedFileHandler(access_log, encoding="utf-8")
-        self._registry = CollectorRegistry()
-        ProcessCollector(registry=self._registry)
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._ours: dict[str, Any] = {"namespace": "deepnmt", "registry": self.registry}
+        labels, ours = ["api", "model"], self._ours
+        self._requests = Counter("requests", "Requests that ended.", labels, **ours)
+        self._errors = Counter("errors", "Requests that failed.", [*labels, "status"], **ours)
+        self._seconds = Histogram("request_seconds", "Latency.", labels, buckets=_SECONDS, **ours)
+        self._batches = Histogram("batch_rows", "Rows in a batch.", ["lane"], buckets=_ROWS, **ours)
 
-        def metric(kind: type, name: str, text: str, *labels: str, **options: Any) -> Any:
-            return kind(f"deepnmt_{name}", text, labels, registry=self._registry, **options)
+    def watch(self, batcher: Batcher, models: Iterable[Model]) -> None:
+        """Adds the gauges, which are read whenever the metrics are."""
+        queued: Any = Gauge("queued_rows", "Rows that wait for a batch.", ["lane"], **self._ours)
+        for name, lane in batcher.lanes.items():
+            queued.labels(name).set_function(lambda lane=lane: len(lane.waiting))
+        versions: Any = Gauge("versions", "Versions by state.", ["model", "state"], **self._ours)
+        for model in models:
+            versions.labels(model.name, "served").set_function(lambda x=model: len(x.served))
+            versions.labels(model.name, "failed").set_function(lambda x=model: len(x.errors))
 
-        self._requests = metric(Counter, "requests", "Requests that ended.", "api", "model")
-        self._errors = metric(Counter, "errors", "Requests that failed.", "api", "model", "status")
-        self._seconds = metric(
-            Histogram, "request_seconds", "Time to answer.", "api", "model", buckets=_SECONDS
-        )
-        self._batches = metric(Histogram, "batch_rows", "Rows in a batch.", "lane", buckets=_ROWS)
-        self._queued = metric(Gauge, "queued_rows", "Rows that wait for a batch.", "lane")
-        self._versions = metric(
-            Gauge, "versions", "Versions that are served, or failed to load.", "model", "state"
-        )
-
-    def request(self, call: Call, seconds: float) -> None:
+    def request(self, record: Record, seconds: float) -> None:
         """Records a request that has ended."""
-        self._requests.labels(call.api, call.model).inc()
-        self._seconds.labels(call.api, call.model).observe(seconds)
-        if call.status != 200:
-            self._errors.labels(call.api, call.model, call.status).inc()
+        self._requests.labels(record.api, record.model).inc()
+        self._seconds.labels(record.api, record.model).observe(seconds)
+        if record.status != 200:
+            self._errors.labels(record.api, record.model, record.status).inc()
         if self._log:
             now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
-            line = json.dumps({"time": now, **vars(call), "seconds": round(seconds, 4)})
+            line = json.dumps({"time": now, **vars(record), "seconds": round(seconds, 4)})
             self._log.handle(logging.makeLogRecord({"msg": line}))
 
     def batch(self, lane: str, rows: int) -> None:
         """Records a batch that starts."""
         self._batches.labels(lane).observe(rows)
-
-    def exposition(self, queued: Mapping[str, int], models: Iterable[Model]) -> bytes:
-        """Returns the metrics in Prometheus's text format, given the rows waiting in each lane."""
-        for lane, rows in queued.items():
-            self._queued.labels(lane).set(rows)
-        for model in models:
-            failed = sum(entry["status"]["error_code"] != "OK" for entry in model.status())
-            self._versions.labels(model.name, "served").set(len(model.served))
-            self._versions.labels(model.name, "failed").set(failed)
-        return generate_latest(self._registry)

@@ -1,47 +1,45 @@
-"""The page, and the requests that it makes. They are its own, and may change with it."""
+"""The web page, and the requests that it makes. They are private, and may change with it."""
 
 from collections.abc import Sequence
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
 from keras_deepnmt.inference.runtime import Alignment
 from keras_deepnmt.inference.translation import DOUBTFUL, Sentence, confidence
 from keras_deepnmt.inference.translator import Translator
 from keras_deepnmt.serving import files
-from keras_deepnmt.serving.calls import Call, RequestError
+from keras_deepnmt.serving.errors import RequestError
 from keras_deepnmt.serving.languages import language_name
 from keras_deepnmt.serving.servable import Servable
-from keras_deepnmt.serving.service import Service
-from keras_deepnmt.serving.web import Router, json_object, parameters
+from keras_deepnmt.serving.service import Call
+from keras_deepnmt.serving.web import json_object, parameters, route
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
 _END = "</s>"
 _SHOWN = ("source", "text", "confidence", "finished")
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page/style.css": ("style.css", "text/css"),
-    "/page/main.js": ("main.js", "text/javascript"),
-    "/page/requests.js": ("requests.js", "text/javascript"),
-    "/page/views.js": ("views.js", "text/javascript"),
-}
+_STATIC = Path(__file__).parent / "static"
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; form-action 'none'",
     "Cache-Control": "no-cache",
 }
 
 
-def add_routes(router: Router) -> None:
-    """Adds the page's files, which need no key, and its requests."""
-    for path in _FILES:
-        router.add("GET", path, "page", _file, keyed=False)
-    router.add("GET", "/page/models", "page", _models)
-    router.add("POST", "/page/translate", "page_translate", _translate)
-    router.add("POST", "/page/explain", "page_explain", _explain)
-    router.add("POST", "/page/file", "page_file", _translate_file)
+def routes() -> list[Route]:
+    """Returns the page's files, which need no key, and its requests."""
+    assets = [f"/page/{file.name}" for file in _STATIC.iterdir() if file.suffix in (".css", ".js")]
+    return [
+        *(route("GET", path, "page", _file, needs_key=False) for path in ["/", *assets]),
+        route("GET", "/page/models", "page", _models),
+        route("POST", "/page/translate", "page_translate", _translate),
+        route("POST", "/page/explain", "page_explain", _explain),
+        route("POST", "/page/file", "page_file", _translate_file),
+    ]
 
 
 def labels(pieces: Sequence[str], vocabulary: Vocabulary) -> tuple[list[str], list[int]]:
@@ -64,13 +62,12 @@ def labels(pieces: Sequence[str], vocabulary: Vocabulary) -> tuple[list[str], li
     return texts + [" (end)"] * finished, starts + [len(words)] * finished
 
 
-async def _file(_: Service, __: Call, request: Request, ___: bytes) -> Response:
-    name, media_type = _FILES[request.scope["path"]]
-    content = (resources.files(__package__) / "static" / name).read_bytes()
-    return Response(content, headers=_HEADERS, media_type=media_type)
+async def _file(_: Call, request: Request) -> Response:
+    file = _STATIC / (Path(request.scope["path"]).name or "index.html")
+    return Response(file.read_bytes(), headers=_HEADERS, media_type=_MEDIA_TYPES[file.suffix])
 
 
-async def _models(service: Service, *_: object) -> Any:
+async def _models(call: Call, _: Request) -> Any:
     return [
         {
             "name": name,
@@ -79,17 +76,15 @@ async def _models(service: Service, *_: object) -> Any:
             "languages": [language_name(code) for code in codes or ()],
             "suffixes": files.FILE_SUFFIXES,
         }
-        for name, model in service.models.items()
+        for name, model in call.service.models.items()
         for target, codes in model.newest.pairs().items()
     ]
 
 
-async def _translate(service: Service, call: Call, _: Request, body: bytes) -> Any:
+async def _translate(call: Call, request: Request) -> Any:
     """Returns the translation in parts: sentences, and the text that lies between them."""
-    servable, text = _asked(service, call, body)
-    (translation,) = await service.run(
-        call, servable, len(text), lambda: servable.translate([text])
-    )
+    servable, text = await _model_and_text(call, request)
+    (translation,) = await call.run(servable, len(text), lambda: servable.translate([text]))
     parts: list[Any] = []
     rest = translation.text
     for sentence in translation.sentences:
@@ -101,9 +96,9 @@ async def _translate(service: Service, call: Call, _: Request, body: bytes) -> A
     return [*parts, rest]
 
 
-async def _explain(service: Service, call: Call, _: Request, body: bytes) -> Any:
+async def _explain(call: Call, request: Request) -> Any:
     """Returns alternatives and attention for each segment that the model reads of a sentence."""
-    servable, text = _asked(service, call, body)
+    servable, text = await _model_and_text(call, request)
     translator = servable.translator
 
     def explained(sentence: Sentence) -> dict[str, Any]:
@@ -123,22 +118,22 @@ async def _explain(service: Service, call: Call, _: Request, body: bytes) -> Any
     def all_explained() -> list[dict[str, Any]]:
         return list(map(explained, servable.translate([text], n_best=servable.beam)[0].sentences))
 
-    return await service.run(call, servable, len(text), all_explained)
+    return await call.run(servable, len(text), all_explained)
 
 
-async def _translate_file(service: Service, call: Call, request: Request, body: bytes) -> Any:
+async def _translate_file(call: Call, request: Request) -> Any:
     """Returns the translated file's name and text."""
-    given = await parameters(request, body)
-    servable = service.find(call, str(given.get("model"))).to(str(given.get("target")))
-    return await files.translate_file(service, call, servable, given.get("file"))
+    given = await parameters(request)
+    servable = call.find(str(given.get("model"))).to(str(given.get("target")))
+    return await files.translate_file(call, servable, given.get("file"))
 
 
-def _asked(service: Service, call: Call, body: bytes) -> tuple[Servable, str]:
-    content = json_object(body)
+async def _model_and_text(call: Call, request: Request) -> tuple[Servable, str]:
+    content = await json_object(request)
     if not all(isinstance(content.get(name), str) for name in ("model", "text")):
         raise RequestError(400, "The body must have the strings 'model' and 'text'.")
-    service.check_text([content["text"]])
-    return service.find(call, content["model"]).to(str(content.get("target"))), content["text"]
+    call.check_text([content["text"]])
+    return call.find(content["model"]).to(str(content.get("target"))), content["text"]
 
 
 def _attention(alignment: Alignment, translator: Translator) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from keras_deepnmt.base.limits import MAX_REQUESTED_BEAM
 from keras_deepnmt.inference.runtime import language_tags
 from keras_deepnmt.inference.translation import Translation
 from keras_deepnmt.inference.translator import Translator
-from keras_deepnmt.serving.calls import RequestError
 from keras_deepnmt.storage import exports
 from keras_deepnmt.text.glossary import Glossary
 
@@ -36,10 +35,10 @@ class Servable:
     def load(
         cls,
         folder: Path,
-        read_glossary: Callable[..., Glossary] | None,
-        start_tensorflow: Callable[[], None],
+        read_glossary: Callable[..., Glossary] | None = None,
+        start_tensorflow: Callable[[], None] = lambda: None,
     ) -> "Servable":
-        """Returns the export in `folder`, warm. A SavedModel's graph is never loaded."""
+        """Returns the export in `folder`, warmed up. A SavedModel's graph is never loaded."""
         gc.collect()  # A retired version is held by reference cycles.
         record = exports.read_record(folder)
         widest = record.search.width  # That of a LiteRT export is fixed.
@@ -62,7 +61,7 @@ class Servable:
     def to(self, target: str) -> "Servable":
         """Returns what to work with for one of `targets`. With no choice, that is this itself."""
         if self.targets and target not in self.targets:
-            raise RequestError(400, f"target_lang must be one of {list(self.targets)}.")
+            raise InputError(f"target_lang must be one of {list(self.targets)}.")
         return self.targets.get(target, self)
 
     def pairs(self) -> dict[str, tuple[str, str] | None]:
@@ -71,7 +70,7 @@ class Servable:
 
     @property
     def beam(self) -> int:
-        """The export's own beam."""
+        """The export's own beam size."""
         return self.translator.defaults.width
 
     def translate(self, texts: Sequence[str], **options: Any) -> list[Translation]:

@@ -1,20 +1,18 @@
-"""The process: its ports, its application, its watch for new versions, and its way to stop."""
+"""The server's process: its ports, its routes, polling for new versions, and shutdown."""
 
 import asyncio
 import contextlib
-import functools
 import logging
 import math
 import os
 import signal
 import socket
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
-from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 
@@ -23,12 +21,10 @@ from keras_deepnmt.config.server import ServerConfig
 from keras_deepnmt.inference import translator
 from keras_deepnmt.serving import libretranslate, page, rest
 from keras_deepnmt.serving.access import is_local
-from keras_deepnmt.serving.calls import Call, RequestError
-from keras_deepnmt.serving.model_config import ModelSource
-from keras_deepnmt.serving.servable import Servable
-from keras_deepnmt.serving.service import Service
+from keras_deepnmt.serving.errors import RequestError
+from keras_deepnmt.serving.service import Call, Service
 from keras_deepnmt.serving.versions import Model
-from keras_deepnmt.serving.web import Router
+from keras_deepnmt.serving.web import route
 
 log = logging.getLogger(__name__)
 
@@ -36,27 +32,19 @@ _SENDING_SECONDS = 1  # After --shutdown_seconds, for the last refusals to go ou
 _EXITING_SECONDS = 3  # After --shutdown_seconds, the process ends whatever it is doing.
 
 
-def serve(
-    sources: Sequence[ModelSource], config: ServerConfig, start_tensorflow: Callable[[], None]
-) -> None:
-    """Serves until a signal comes. `start_tensorflow` is called before anything that needs it."""
-    service = Service(config)
+def serve(models: Sequence[Model], config: ServerConfig) -> None:
+    """Loads the models, and serves them until a signal comes."""
+    service = Service(config, models)
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     with socket.socket(family, proto=socket.IPPROTO_TCP) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             listener.bind((config.host, config.port))
         except OSError as error:
-            raise InputError(
-                f"Cannot listen on --host={config.host} --port={config.port}: {error.strerror}."
-            ) from None
-        if config.grpc_port is not None:
-            start_tensorflow()
-        for source in sources:
-            load = functools.partial(
-                Servable.load, read_glossary=source.read_glossary, start_tensorflow=start_tensorflow
-            )
-            service.models[source.name] = Model(source, load)
+            place = f"--host={config.host} --port={config.port}"
+            raise InputError(f"Cannot listen on {place}: {error.strerror}.") from None
+        for model in models:
+            model.start()
         # The translator warns of what it finds in a line, and clients must not fill the log.
         logging.getLogger(translator.__name__).disabled = True
         with contextlib.closing(service):
@@ -65,24 +53,25 @@ def serve(
 
 def application(service: Service, address: str) -> Starlette:
     """Returns all of the HTTP routes of a server that listens on `address`."""
-    router = Router(service, checks_host=is_local(address) or bool(service.config.allowed_hosts))
-    rest.add_routes(router)
-    libretranslate.add_routes(router)
-    page.add_routes(router)
-    router.add("GET", "/health", "health", _health, keyed=False)
-    router.add("GET POST PUT DELETE", "/{path:path}", "unknown", _unknown, keyed=False)
-    cors = Middleware(
-        CORSMiddleware,
-        allow_origins=service.config.cors_origins,
-        allow_methods=["GET", "POST"],
-        allow_headers=["Authorization"],
-    )
-    middleware = [cors] if service.config.cors_origins else []
-    return Starlette(routes=router.routes, middleware=middleware)
+    config = service.config
+    routes = [
+        *rest.routes(),
+        *libretranslate.routes(config.max_body_bytes),
+        *page.routes(),
+        route("GET", "/health", "health", _health, needs_key=False),
+        route("GET POST PUT DELETE", "/{path:path}", "unknown", _unknown, needs_key=False),
+    ]
+    app = Starlette(routes=routes)
+    app.state.service = service
+    app.state.checks_host = is_local(address) or bool(config.allowed_hosts)
+    app.state.body_bytes = 0  # Of all the requests that are running.
+    if config.cors_origins:
+        app.add_middleware(CORSMiddleware, config.cors_origins, ["GET", "POST"], ["Authorization"])
+    return app
 
 
 class Server(uvicorn.Server):
-    """Runs gRPC and the watch for new versions in the HTTP server's event loop."""
+    """Runs gRPC and the polling for new versions in the HTTP server's event loop."""
 
     def __init__(self, service: Service, listener: socket.socket) -> None:
         self._service = service
@@ -123,7 +112,7 @@ class Server(uvicorn.Server):
             last_resort.daemon = True
             last_resort.start()
         self._watch.cancel()
-        self._service.wind_down()
+        self._service.begin_shutdown()
         grpc = [self._grpc.stop(seconds + _SENDING_SECONDS)] if self._grpc else []
         await asyncio.gather(super().shutdown(sockets), *grpc)
 
@@ -137,7 +126,7 @@ class Server(uvicorn.Server):
                     log.warning("Cannot look for new versions of %s: %s", model.name, error)
 
 
-async def _unknown(_: Service, __: Call, request: Request, ___: bytes) -> Any:
+async def _unknown(_: Call, request: Request) -> Any:
     path = request.scope["path"]
     status = 400 if path.startswith("/v1/") else 404
     raise RequestError(status, f"Malformed request: {request.method} {path}")

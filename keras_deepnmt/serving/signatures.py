@@ -8,62 +8,49 @@ from typing import Any
 import numpy as np
 
 from keras_deepnmt.inference.signatures import SIGNATURES, Tensor
-from keras_deepnmt.serving.calls import Call, RequestError
+from keras_deepnmt.serving.errors import RequestError
 from keras_deepnmt.serving.servable import Servable
-from keras_deepnmt.serving.service import Service
+from keras_deepnmt.serving.service import Call
 
 MAX_PADDED_VALUES = 2**23
 Outputs = dict[str, Sequence[Any]]  # Each output's rows, not yet padded.
-_DTYPES = {"string": "DT_STRING", "float32": "DT_FLOAT", "int32": "DT_INT32", "bool": "DT_BOOL"}
+DTYPES = {"string": "DT_STRING", "float32": "DT_FLOAT", "int32": "DT_INT32", "bool": "DT_BOOL"}
 
 
-def _described(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
-    return {
-        name: {
-            "name": name,
-            "dtype": _DTYPES[dtype],
-            "tensor_shape": {"dim": [{"size": "-1", "name": ""}] * rank, "unknown_rank": False},
-        }
-        for name, (dtype, rank) in tensors.items()
-    }
-
-
-def _inputs(servable: Servable, signature: str) -> Mapping[str, Tensor]:
+def inputs(servable: Servable, signature: str) -> Mapping[str, Tensor]:
+    """Returns the inputs of a signature, or nothing if there is no such signature."""
     target = {"target_lang": Tensor("string")} if servable.targets else {}
-    return {**SIGNATURES[signature].inputs, **target}
+    return {**SIGNATURES[signature].inputs, **target} if signature in SIGNATURES else {}
 
 
 def definitions(servable: Servable) -> dict[str, Any]:
     """Returns the signatures as TensorFlow Serving's metadata shows them."""
-    return {
-        name: {
-            "inputs": _described(_inputs(servable, name)),
-            "outputs": _described(signature.outputs),
+
+    def describe(name: str, tensor: Tensor) -> dict[str, Any]:
+        shape = {"dim": [{"size": "-1", "name": ""}] * tensor.rank, "unknown_rank": False}
+        return {"name": name, "dtype": DTYPES[tensor.dtype], "tensor_shape": shape}
+
+    described = {
+        key: {
+            "inputs": {name: describe(name, x) for name, x in inputs(servable, key).items()},
+            "outputs": {name: describe(name, x) for name, x in signature.outputs.items()},
             "method_name": "tensorflow/serving/predict",
         }
-        for name, signature in SIGNATURES.items()
+        for key, signature in SIGNATURES.items()
     }
-
-
-def inputs(servable: Servable, signature: str) -> dict[str, type]:
-    """Says whether each input is text (`str`) or a number (`int`). Empty if unknown."""
-    tensors = _inputs(servable, signature) if signature in SIGNATURES else {}
-    return {name: str if dtype == "string" else int for name, (dtype, _) in tensors.items()}
-
-
-def decoded(content: bytes, name: str) -> str:
-    """Returns a value of the input `name` as text."""
-    try:
-        return content.decode()
-    except UnicodeDecodeError:
-        raise RequestError(400, f"{name} holds bytes that are not UTF-8.") from None
+    return {"signature_def": described}
 
 
 async def predict(
-    service: Service, call: Call, servable: Servable, signature: str, columns: dict[str, list[Any]]
+    call: Call, servable: Servable, signature: str, columns: dict[str, list[Any]]
 ) -> dict[str, np.ndarray]:
     """Returns a signature's outputs, each [rows, …] and padded to its own longest row."""
-    call.signature, answer = signature, _ANSWERS[signature]
+    call.record.signature, answer = signature, _ANSWERS[signature]
+    for name, column in columns.items():
+        try:
+            columns[name] = [x.decode() if isinstance(x, bytes) else x for x in column]
+        except UnicodeDecodeError:
+            raise RequestError(400, f"{name} holds bytes that are not UTF-8.") from None
     rows, *other_lengths = {len(column) for column in columns.values()}
     if other_lengths:
         raise RequestError(400, f"{' and '.join(columns)} must be equally long.")
@@ -74,7 +61,7 @@ async def predict(
         groups[tuple((name, column[row]) for name, column in settings.items())].append(row)
     texts = [text for column in columns.values() for text in column]
     if signature in ("serving_default", "translate_text"):
-        service.check_text(texts)
+        call.check_text(texts)
 
     def outputs() -> dict[str, np.ndarray]:
         found: dict[str, list[Any]] = collections.defaultdict(lambda: [None] * rows)
@@ -88,7 +75,7 @@ async def predict(
         wanted = SIGNATURES[signature].outputs.items()
         return {name: _padded(name, found[name], *tensor) for name, tensor in wanted}
 
-    return await service.run(call, servable, sum(map(len, texts)), outputs)
+    return await call.run(servable, sum(map(len, texts)), outputs)
 
 
 def _best(servable: Servable, text: list[str], **options: Any) -> Outputs:

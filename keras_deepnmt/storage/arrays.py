@@ -19,7 +19,7 @@ _RECORD = "record.json"
 
 
 class DamagedFileError(InputError):
-    """A file that was meant to be ours, but whose bytes do not add up."""
+    """A file of weights that is corrupt, or does not fit its model."""
 
 
 def write_arrays(path: Path, arrays: Iterable[tuple[str, Any]], record: Any = None) -> None:

@@ -42,7 +42,7 @@ def checkpoints(folder: Path) -> list[Path]:
 
 
 def write_weights(folder: Path, weights: Mapping[str, Any], record: Mapping[str, Any]) -> None:
-    """Replaces the weights that the folder stands for."""
+    """Replaces the weights that are loaded when the folder is named."""
     write_arrays(folder / WEIGHTS, ((f"weights/{n}", w) for n, w in weights.items()), record)
 
 
@@ -58,7 +58,7 @@ def read_weights(
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Returns one file's weights, and its name with their step and metrics if it has those.
 
-    By default that is the folder's best, or else its newest sound checkpoint.
+    By default that is the folder's best, or else its newest undamaged checkpoint.
     """
     best = folder / WEIGHTS
     candidates = [file] if file else [best] if best.exists() else checkpoints(folder)

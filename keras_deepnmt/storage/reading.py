@@ -42,7 +42,7 @@ def find_models(named: PathLike) -> list[Path]:
 def read_model(
     path: Path, shapes_of: Callable[[Metadata], Shapes]
 ) -> tuple[Metadata, dict[str, np.ndarray]]:
-    """Returns the metadata and the weights at one of `find_models`, but for a `.keras` file.
+    """Returns the metadata and the weights at one of `find_models`, except a `.keras` file.
 
     The weights must have `shapes_of` the metadata, so a damaged one cannot ask for a huge model.
     """

@@ -1,5 +1,6 @@
 """Trains several architectures on one corpus with one budget, and measures each."""
 
+import bisect
 import dataclasses
 import gc
 import hashlib
@@ -20,21 +21,20 @@ from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.options import not_default, pick
 from keras_deepnmt.config.training import LIMITS
 from keras_deepnmt.evaluation import contrastive
-from keras_deepnmt.evaluation.contrastive_set import Entry, read_contrastive
+from keras_deepnmt.evaluation.contrastive import Entry, read_contrastive
 from keras_deepnmt.evaluation.metrics import evaluate
+from keras_deepnmt.evaluation.parameters import count_parameters
 from keras_deepnmt.formats.opening import is_regular
 from keras_deepnmt.formats.parallel import ParallelText
 from keras_deepnmt.inference.runtime import language_tags
 from keras_deepnmt.inference.translator import Translator
-from keras_deepnmt.model.model import weight_shapes
-from keras_deepnmt.storage.metadata import Metadata, file_digest
+from keras_deepnmt.storage.metadata import file_digest
 from keras_deepnmt.studies.results import RESULT, Result, read_results, run_folder
 from keras_deepnmt.studies.study import Study
-from keras_deepnmt.studies.variants import SIZE_OF, read_variant, widest_state
+from keras_deepnmt.studies.variants import SIZE_OF, read_variant
 from keras_deepnmt.training.api import run_training
 from keras_deepnmt.training.monitoring.validation import validation_sets
 from keras_deepnmt.training.state.preparation import training_texts
-from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def run_study(folder: Path, study: Study) -> None:
         Result(name, seed, **measured, fingerprint=fingerprint).write(folder)
         gc.collect()  # A run's graphs and variables refer to each other.
     for result in found.values():  # Results beside models in format 1 lack the references.
-        if result.fingerprint == fingerprint and not _has_references(result):
+        if result.fingerprint == fingerprint and not result.has_references:
             for name, test in result.tests.items():
                 test["references"] = tests[name][1]
             result.write(folder)
@@ -96,20 +96,16 @@ def _options(name: str, study: Study) -> dict[str, Any]:
     values = merge(study.options, study.variants.get(name) or read_variant(name, study.options))
     if other := name.partition(SIZE_OF)[2]:
         limit = _parameters(_options(other, study))
-        size = widest_state(lambda size: _parameters(values | {"state_size": size}), limit)
-        log.info("%s has a state of %d.", name, size)
-        values["state_size"] = size
+        sizes = range(1, math.isqrt(limit) + 1)  # A state of n has over n² parameters.
+        fitting = bisect.bisect(sizes, limit, key=lambda n: _parameters(values | {"state_size": n}))
+        values["state_size"] = max(1, fitting)
+        log.info("%s has a state of %d.", name, values["state_size"])
     return values
 
 
 def _parameters(values: Mapping[str, Any]) -> int:
-    vocabulary = DictionaryVocabulary([None] * pick(TrainingConfig, values).vocab_size)
-    shapes = weight_shapes(Metadata(pick(ModelConfig, values), vocabulary, vocabulary))
-    return sum(map(math.prod, shapes.values()))
-
-
-def _has_references(result: Result) -> bool:
-    return all("references" in test for test in result.tests.values())
+    size = pick(TrainingConfig, values).vocab_size
+    return count_parameters(pick(ModelConfig, values), size, size).total()
 
 
 def _measure(
@@ -127,7 +123,8 @@ def _measure(
     tokeniser = config.bleu_tokenize
     found = {n: evaluate(translator, *pair, bleu_tokenize=tokeniser) for n, pair in tests.items()}
     sentences = sum(len(each.translations) for each in found.values())
-    pairs = list(contrastive.judge(entries, contrastive.score_entries(translator.runtime, entries)))
+    scores = contrastive.score_entries(translator.score_tokens, entries)
+    pairs = contrastive.scored_pairs(entries, scores)
     options = dataclasses.asdict(search) | dataclasses.asdict(config) | model.config.resolved()
     return {
         "parameters": model.count_params(),

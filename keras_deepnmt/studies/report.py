@@ -1,13 +1,16 @@
 """The report on a study: its set-up, its table in three formats, and its plots."""
 
 import csv
+import functools
 import json
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+from tabulate import tabulate
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_file
@@ -17,7 +20,6 @@ from keras_deepnmt.evaluation import plots
 from keras_deepnmt.evaluation.plots import Point
 from keras_deepnmt.evaluation.significance import TEST
 from keras_deepnmt.formats.tables import spreadsheet_text
-from keras_deepnmt.studies import tables
 from keras_deepnmt.studies.results import RESULT, Result, read_results
 from keras_deepnmt.studies.summary import Runs, summarise
 
@@ -30,7 +32,11 @@ _SETUP = {
     "Model": ("embedding_size", "state_size", "vocab_size", "linear_path", "cell", "loss"),
     "Search": ("beam_size", "length_penalty", "max_length"),
 }
-_GAIN_SPAN = (-2, 2)  # BLEU. On a narrower axis, noise would look like a ranking.
+_tabulate = functools.partial(
+    tabulate, headers="firstrow", disable_numparse=True, stralign="right", colalign=["left"]
+)
+_MARKDOWN_MARKS = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")  # Not _ within a word.
+_LATEX_MARKS = str.maketrans({"±": r"$\pm$", "|": "$|$", "[": "{[}"})  # Those that tabulate leaves.
 
 
 def write_report(folder: Path, order: Sequence[str]) -> str:
@@ -50,27 +56,29 @@ def write_report(folder: Path, order: Sequence[str]) -> str:
     head = list(columns[results[0].architecture])
     table = [["Architecture", *head]]
     table += [[name, *(_cell(*own[x]) for x in head)] for name, own in columns.items()]
+    markdown = _tabulate([map(_escaped, row) for row in table], tablefmt="pipe")
+    latex = _tabulate(table, tablefmt="latex_booktabs").translate(_LATEX_MARKS)
     report = [
         "# Comparison of architectures",
-        tables.markdown(table),
+        markdown,
         "Figures are means over the seeds ± their standard deviation. Cross-entropy is per"
         " validation sentence. The gain is in BLEU over the first row, ± its 95% margin. That and p"
         f" are from {TEST}. Where both rows have one seed, they cover the choice of sentences"
         " only, and other seeds may give another ranking.",
-        "\n".join(f"- {tables.escaped(line)}" for line in _setup(results)),
+        "\n".join(f"- {_escaped(line)}" for line in _setup(results)),
         *(f"![]({name}.svg)" for name in figures),
     ]
-    texts = {
-        "md": "\n\n".join(report),
-        "tex": tables.latex(table),
-        "json": json.dumps(rows, indent=2),
-    }
+    texts = {"md": "\n\n".join(report), "tex": latex, "json": json.dumps(rows, indent=2)}
     for kind, text in texts.items():
         with atomic_file(folder / f"report.{kind}", "w") as stream:
             print(text, file=stream)
     with atomic_file(folder / "report.csv", "w") as stream:
         _write_csv(csv.writer(stream), head, columns)
-    return report[1]
+    return markdown
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN_MARKS.sub(r"\\\g<0>", text)
 
 
 def _check(folder: Path, results: Sequence[Result]) -> None:
@@ -82,12 +90,12 @@ def _check(folder: Path, results: Sequence[Result]) -> None:
         if result.fingerprint != first.fingerprint:
             raise InputError(
                 f"{run} had another budget or other data than {first.architecture}, seed"
-                f" {first.seed}. Run compare without --report_only to bring them level."
+                f" {first.seed}. Run compare without --report_only to measure all runs alike."
             )
         for name, test in result.tests.items():
             if count := test.get("unfinished"):
                 log.warning("%s: %d translation(s) of %s hit the length limit.", run, count, name)
-    if any("references" not in test for test in first.tests.values()):
+    if not all(result.has_references for result in results):
         log.warning(
             "Some results lack the references that p needs. To add them, run"
             " compare once with --test_source and --test_reference."
@@ -154,17 +162,17 @@ def _setup(results: Sequence[Result]) -> Iterator[str]:
 
 
 def _figures(rows: Rows, runs: Runs) -> Iterator[tuple[str, Figure]]:
-    baseline = next(iter(rows.values()))["bleu"]["mean"]
+    same_seeds = len({len(row["seeds"]) for row in rows.values()}) == 1
     for file, key, label in (
         ("quality_by_speed", "tokens_per_second", "Training speed (target tokens a second)"),
         ("quality_by_size", "parameters", "Parameters"),
     ):
-        gains = {
-            name: [[Point(x[key]["mean"], x["bleu"]["mean"] - baseline, *[x.get("margin", 0)] * 2)]]
-            for name, x in rows.items()
-        }
-        gain = "BLEU over the baseline, with its 95% interval"
-        yield file, plots.series_figure(gains, label, gain, _GAIN_SPAN)
+        points = {}
+        for name, row in rows.items():
+            seeds, margin = len(row["seeds"]), row.get("margin", 0)
+            text = name if same_seeds or seeds == 1 else f"{name} ({seeds} seeds)"
+            points[text] = Point(row[key]["mean"], row["bleu"]["mean"], margin, margin)
+        yield file, plots.quality_figure(points, label)
     for file, key, unit, label in (
         ("learning_curves", "step", 1, "Updates"),
         ("learning_curves_by_time", "seconds", 60, "Minutes"),

@@ -41,6 +41,11 @@ class Result:
     hardware: str | None = None
     contrastive: dict[str, Any] | None = None
 
+    @property
+    def has_references(self) -> bool:
+        """Whether the significance test can be run on it. Format 1 did not store references."""
+        return all("references" in test for test in self.tests.values())
+
     def write(self, study: Path) -> None:
         """Writes the result into its run's folder."""
         with atomic_file(run_folder(study, self.architecture, self.seed) / RESULT, "w") as stream:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ PER_RUN = (
 )
 _FILE = "study.json"
 _TEXTS = (*CORPUS_OPTIONS, *VALIDATION_FILES)
-_FREE = (*_TEXTS, "checkpoint_steps", "keep_checkpoints", "log_steps", "profile_steps")
+_MAY_CHANGE = (*_TEXTS, "checkpoint_steps", "keep_checkpoints", "log_steps", "profile_steps")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Study:
         return dataclasses.replace(study, options=options, variants=variants)
 
     def write(self, folder: Path) -> None:
-        """Records the study in its own folder, or in a vacant one."""
+        """Records the study in its own folder, or in an empty one."""
         if not (folder / _FILE).exists():
             require_vacant(folder, "output_dir")
         folder.mkdir(parents=True, exist_ok=True)
@@ -113,8 +114,27 @@ class Study:
                     )
         return dataclasses.replace(self, variants=variants)
 
+    def with_tests(
+        self,
+        sources: Sequence[str],
+        references: Sequence[str],
+        contrastive_set: str | None,
+        search: Mapping[str, Any],
+    ) -> "Study":
+        """Returns the study with those of the test sets and search options that are given."""
+        if len(sources) != len(references):
+            raise InputError("--test_source and --test_reference must name equally many files.")
+        contrastive = os.path.abspath(contrastive_set) if contrastive_set else self.contrastive_set
+        tests = zip(map(os.path.abspath, sources), map(os.path.abspath, references), strict=True)
+        return dataclasses.replace(
+            self,
+            tests=list(tests) or self.tests,
+            search={**self.search, **search},
+            contrastive_set=contrastive,
+        )
+
     def with_runs(self, architectures: Sequence[str], seeds: Sequence[int]) -> "Study":
-        """Asks for each architecture with each seed. Where none is named, the study's count."""
+        """Asks for each architecture with each seed. By default, those are the study's own."""
         if self.runs and not architectures and not seeds:
             return self
         names, seeds = architectures or self.architectures, seeds or self.seeds or [1]
@@ -149,21 +169,17 @@ def _first_format(folder: Path, recipe: dict[str, Any]) -> Study:
 
 def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
     values = with_absolute_paths(values, TrainingConfig)
-    settled = (
-        dataclasses.asdict(pick(TrainingConfig, values)) | pick(ModelConfig, values).resolved()
-    )
-    return {name: value for name, value in settled.items() if name not in _FREE}
+    full = dataclasses.asdict(pick(TrainingConfig, values)) | pick(ModelConfig, values).resolved()
+    return {name: value for name, value in full.items() if name not in _MAY_CHANGE}
 
 
 def _check_recipe(old: Mapping[str, Any], new: Mapping[str, Any], config: TrainingConfig) -> None:
     changed = [name for name in old if old[name] != new[name]]
-    raised = [
-        name for name in changed if name in LIMITS and 0 < (old[name] or 0) < (new[name] or 0)
-    ]
-    if changed == raised and not (raised and config.ends_at_limit):
+    only_raised = all(n in LIMITS and 0 < (old[n] or 0) < (new[n] or 0) for n in changed)
+    if not changed or (only_raised and not config.ends_at_limit):
         return
     said = ", ".join(f"--{n} was {as_text(old[n])}, now {as_text(new[n])}" for n in changed)
-    if changed == raised:
+    if only_raised:
         raise InputError(
             f"The study's budget cannot grow ({said}): with --schedule={config.schedule}, a run"
             " that went on would have another schedule than a new one. Use a new --output_dir."

@@ -18,15 +18,13 @@ def summarise(runs: Runs) -> dict[str, dict[str, Any]]:
     jackknives = {
         name: [{test: Jackknife.of(run.tests[test]) for test in tests} for run in own]
         for name, own in runs.items()
-        if all("references" in run.tests[test] for run in own for test in tests)
+        if all(run.has_references for run in own)
     }
 
     def scores(name: str, sets: Sequence[str]) -> dict[str, Any]:
         found: dict[str, Any] = {
-            metric: _spread(
-                [statistics.fmean(r.tests[x][metric] for x in sets) for r in runs[name]]
-            )
-            for metric in ("bleu", "chrf")
+            key: _spread([statistics.fmean(run.tests[x][key] for x in sets) for run in runs[name]])
+            for key in ("bleu", "chrf")
         }
         if name != baseline and {name, baseline} <= jackknives.keys():
             sides = (

@@ -1,7 +1,6 @@
 """The rows of a study. A name, such as `bideep+state_size=384`, says what its row changes."""
 
-import bisect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,18 +36,6 @@ def read_variant(name: str, study: Mapping[str, Any]) -> dict[str, Any]:
     for option in changes.keys() & _SHARED:
         raise InputError(f"--architectures: {name} sets --{option}, which all rows must share.")
     return with_absolute_paths(changes, TrainingConfig)
-
-
-def widest_state(count: Callable[[int], int], parameters: int) -> int:
-    """Returns the largest state size whose model has a `count` of at most `parameters`.
-
-    >>> widest_state(lambda size: size**2, 150)
-    12
-    """
-    limit = 1
-    while count(limit) <= parameters:
-        limit *= 2
-    return max(1, bisect.bisect_right(range(limit), parameters, limit // 2, key=count) - 1)
 
 
 def _read(part: str) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def test_a_trained_model_gets_dictionaries_of_its_pieces(trained, tmp_path):
 
 
 def test_a_linear_path_is_refused_and_nothing_is_written(tmp_path):
-    with pytest.raises(InputError, match="no form for a model with --linear_path"):
+    with pytest.raises(InputError, match="cannot hold a model with --linear_path"):
         write_nematus(word_model(linear_path=True), tmp_path / "out")
     assert not list(tmp_path.iterdir())
 

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import pytest
 
 from keras_deepnmt import Glossary, SearchConfig, Translator
-from keras_deepnmt.serving.model_config import ModelSource
 from keras_deepnmt.serving.servable import Servable
 from keras_deepnmt.serving.versions import Model
 from keras_deepnmt.storage import exports
@@ -37,6 +36,6 @@ def multilingual(tmp_path, monkeypatch):
     (tmp_path / "1").mkdir()
     (tmp_path / "terms.csv").write_text("fr,en,de\nminou,cat,Mieze\n")
     read = functools.partial(Glossary.load, tmp_path / "terms.csv")
-    model = Model(ModelSource("deepnmt", tmp_path), lambda x: Servable.load(x, read, None))
+    model = Model("deepnmt", tmp_path, load=lambda x: Servable.load(x, read)).start()
     with serving([model]) as client:
         yield client

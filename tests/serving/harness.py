@@ -16,7 +16,6 @@ from keras_deepnmt.base.batching import batches_by_length
 from keras_deepnmt.base.scheduling import Task, run_rows
 from keras_deepnmt.config.server import ServerConfig
 from keras_deepnmt.inference.runtime import Alignment, Hypothesis
-from keras_deepnmt.serving.model_config import ModelSource
 from keras_deepnmt.serving.rest import METRICS_PATH
 from keras_deepnmt.serving.servable import Servable
 from keras_deepnmt.serving.server import Server
@@ -149,7 +148,7 @@ def running(folder, pairs=(), **options):
     for pair in pairs:
         servables["_".join(pair)] = servable(WordForWord("en" if pair[1] == "en" else "fr", pair))
     models = [
-        Model(ModelSource(name, folder, labels={"stable": 1}), lambda _, each=each: each)
+        Model(name, folder, labels={"stable": 1}, load=lambda _, each=each: each).start()
         for name, each in servables.items()
     ]
     with serving(models, **options) as client:
@@ -163,8 +162,7 @@ def running(folder, pairs=(), **options):
 @contextlib.contextmanager
 def serving(models, **options):
     """Runs a server in a thread, and yields its client."""
-    service = Service(ServerConfig(**options))
-    service.models = {model.name: model for model in models}
+    service = Service(ServerConfig(**options), models)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         client = Client(f"127.0.0.1:{listener.getsockname()[1]}")
         client.server = Server(service, listener)

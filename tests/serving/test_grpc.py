@@ -21,6 +21,8 @@ def test_grpc_has_rests_limits_and_servings_codes(start):
     start(grpc_port=port)
     boastful = predict_request(text=["a"])
     boastful.inputs["text"].tensor_shape.dim[0].size = 2**40
+    overfull = predict_request(text=["a"])
+    overfull.inputs["text"].string_val.append(b"b")
     for asked, code, cause in (
         (predict_request(name="other", text=["a"]), "NOT_FOUND", "Latest(other)"),
         (predict_request("absent", text=["a"]), "FAILED_PRECONDITION", "absent"),
@@ -32,6 +34,7 @@ def test_grpc_has_rests_limits_and_servings_codes(start):
             "equally long",
         ),
         (predict_request(text=[b"\xff"]), "INVALID_ARGUMENT", "not UTF-8"),
+        (overfull, "INVALID_ARGUMENT", "do not fit its shape"),
         (boastful, "RESOURCE_EXHAUSTED", "--max_queued_rows"),
         (
             predict_request("translate_segment", text=[LONG] * 300),

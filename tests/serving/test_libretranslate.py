@@ -7,7 +7,7 @@ import translate
 from libretranslate_aio import LibreTranslate
 from libretranslatepy import LibreTranslateAPI
 
-from keras_deepnmt.serving.languages import fit
+from keras_deepnmt.serving.languages import match
 
 ENGLISH = "The dog runs across the street with a red ball."
 GERMAN = "Der Hund rennt mit einem roten Ball über die Straße."
@@ -108,8 +108,8 @@ def test_auto_reports_only_a_language_that_was_detected(start):
     ],
 )
 def test_a_regional_or_alias_code_finds_the_nearest_model(asked, served, chosen):
-    best = max(served.split(), key=lambda code: fit(asked, code))
-    assert (best if fit(asked, best) else None) == chosen
+    best = max(served.split(), key=lambda code: match(asked, code))
+    assert (best if match(asked, best) else None) == chosen
 
 
 def test_the_best_fitting_pair_answers(start):
@@ -179,7 +179,7 @@ def test_translated_files_make_room_for_new_ones(start):
     assert (first.status_code, last.text) == (404, "A Hund.")
 
 
-def test_html_keeps_its_tags_round_their_words(stand_in):
+def test_html_keeps_its_tags_around_their_words(stand_in):
     body = {"q": '<p>A <a href="/dog">dog</a> runs.</p>', **PAIR, "format": "html"}
     _, answer = stand_in.ask("/translate", body)
     assert answer == {"translatedText": '<p>A <a href="/dog">Hund</a> rennt.</p>'}

@@ -1,6 +1,5 @@
 """Every route gives what `Translator` gives, for both kinds of export."""
 
-import functools
 import json
 import shutil
 import subprocess
@@ -15,18 +14,11 @@ from libretranslatepy import LibreTranslateAPI
 
 import keras_deepnmt
 from keras_deepnmt.inference.signatures import SIGNATURES
-from keras_deepnmt.serving.model_config import ModelSource
-from keras_deepnmt.serving.servable import Servable
 from keras_deepnmt.serving.versions import Model
 from serving.harness import Client, serving
 from support import ROOT
 
 LANGUAGES = {"source_lang": "en", "target_lang": "de"}
-
-
-def model_at(folder):
-    load = functools.partial(Servable.load, read_glossary=None, start_tensorflow=lambda: None)
-    return Model(ModelSource("deepnmt", folder), load)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +51,7 @@ def saved_model(exported, tmp_path_factory):
 @pytest.fixture(scope="module", params=["saved_model", "litert"])
 def server(request, trained):
     folder = request.getfixturevalue(request.param)
-    model = model_at(folder)
+    model = Model("deepnmt", folder).start()
     with serving([model]) as client:
         client.translator, client.folder = model.newest.translator, folder
         yield client

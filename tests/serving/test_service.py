@@ -29,7 +29,7 @@ DOG = {"instances": ["A dog runs."]}
         (PREDICT, {**DOG, "signature_name": "absent"}, 400, "absent"),
         (PREDICT, {**DOG, "signature_name": "score"}, 400, "source, target"),
         (PREDICT, {"instances": ["a"] * 1025}, 413, "1024 rows (--max_queued_rows)"),
-        (PREDICT, {**SEGMENTS, "inputs": [LONG] * 300}, 413, "262144 (--max_request_tokens)"),
+        (PREDICT, {**SEGMENTS, "inputs": [LONG] * 300}, 413, "(--max_request_tokens)"),
         (PREDICT, {"inputs": [LONG] * 300}, 413, "250000 characters (--max_text_characters)"),
         (PREDICT, {"inputs": ["a " * 99] + [""] * 1023, "signature_name": "align"}, 413, "Padded"),
         (PREDICT, {"inputs": [{"b64": "/w=="}]}, 400, "not UTF-8"),

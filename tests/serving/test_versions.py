@@ -6,8 +6,7 @@ import shutil
 import pytest
 
 from keras_deepnmt import InputError
-from keras_deepnmt.serving.model_config import ModelSource, read_model_config
-from keras_deepnmt.serving.servable import Servable
+from keras_deepnmt.serving.model_config import read_model_config
 from keras_deepnmt.serving.versions import Model
 from serving.harness import serving
 from support import ROOT, SHARED, needs_shared
@@ -29,11 +28,13 @@ def test_the_newest_version_that_loads_is_served_and_another_is_tried_when_it_ch
 ):
     put(tmp_path, 1, "old")
     put(tmp_path, 2, "half")
-    model = Model(ModelSource("m", tmp_path), load)
+    model = Model("m", tmp_path, load=load).start()
     model.refresh()
     assert model.served == {1: "old"}
     assert caplog.text.count(f"{tmp_path / '2'}: the weights are cut short") == 1
-    assert [(x["version"], x["state"], x["status"]["error_message"]) for x in model.status()] == [
+    assert [
+        (x["version"], x["state"], x["status"]["error_message"]) for x in model.status().values()
+    ] == [
         ("1", "AVAILABLE", ""),
         ("2", "END", "the weights are cut short"),
     ]
@@ -54,11 +55,11 @@ def test_a_replaced_folder_is_loaded_again_and_its_old_weights_serve_until_then(
     put(tmp_path, 2, "old")
     weights = tmp_path / "2/weights"
     before = weights.stat()
-    model = Model(ModelSource("m", tmp_path), load)
+    model = Model("m", tmp_path, load=load).start()
     put(tmp_path, 2, "half")
     model.refresh()
     assert model.served == {2: "old"}
-    assert "cut short" in model.status()[0]["status"]["error_message"]
+    assert "cut short" in model.status()[2]["status"]["error_message"]
     put(tmp_path, 2, "new")
     os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))  # As `cp -p` does.
     model.refresh()
@@ -68,7 +69,7 @@ def test_a_replaced_folder_is_loaded_again_and_its_old_weights_serve_until_then(
 def test_with_no_version_that_loads_the_server_does_not_start(tmp_path):
     put(tmp_path, 1, "half")
     with pytest.raises(InputError, match="No version under"):
-        Model(ModelSource("m", tmp_path), load)
+        Model("m", tmp_path, load=load).start()
 
 
 @needs_shared
@@ -82,7 +83,7 @@ def test_a_released_export_is_served(export):
     lines = (export.parent / "data/valid.en").read_text().splitlines()[:7]
     printed = json.loads((export.parent / "expected.json").read_bytes())
     expected = printed.get(export.name, printed.get("exports/1"))[0][:7]
-    model = Model(ModelSource("deepnmt", export), lambda x: Servable.load(x, None, lambda: None))
+    model = Model("deepnmt", export).start()
     with serving([model]) as server:
         assert server.ask(body={"inputs": lines})[1]["outputs"]["translation"] == expected
         _, (segment,) = server.ask("/page/explain", {"model": "deepnmt", "text": lines[0]})
@@ -108,7 +109,8 @@ def test_servings_version_policies_hold(tmp_path, policy, versions):
     for version, weights in enumerate(["a", "b", "half", "d"], 1):
         put(tmp_path, version, weights)
     (source,) = config(tmp_path, f"name: 'm' base_path: '.' model_version_policy {{ {policy} }}")
-    assert list(Model(source, load).served) == versions
+    source.load = load
+    assert list(source.start().served) == versions
 
 
 def test_the_manuals_model_configuration_keeps_to_what_stock_serving_loads(tmp_path):

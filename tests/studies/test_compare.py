@@ -6,6 +6,7 @@ import pytest
 from sacrebleu import BLEU
 
 from keras_deepnmt.config.run import read_options
+from keras_deepnmt.evaluation.plots import Point, quality_figure
 from keras_deepnmt.studies.results import Result, run_folder
 from support import TINY, as_words, write_lines
 
@@ -36,13 +37,15 @@ def test_a_report_needs_only_results_and_tells_a_real_gain_from_chance(deepnmt, 
     words = ["compare", f"--output_dir={tmp_path}", "--report_only"]
     table = deepnmt(*words).out
     text = (tmp_path / "report.md").read_text()
-    for part in (table.strip(), "| BLEU, a\\|b |", "quasi-F", "Hardware: Z80.", "--beam_size=5"):
+    for part in (table.strip(), " BLEU, a\\|b |", "quasi-F", "Hardware: Z80.", "--beam_size=5"):
         assert part in text
+    assert "shallow (2 seeds)" in (tmp_path / "quality_by_speed.svg").read_text()
     assert "--state_size=56 (shallow, dec_gru); " in text
     plots = {"quality_by_speed", "quality_by_size", "learning_curves", "learning_curves_by_time"}
     for kind in ("svg", "pdf"):
         assert {x.stem for x in tmp_path.glob(f"*.{kind}")} == {*plots, "accuracy_by_distance"}
-    assert "\n=a/b\\&c.flags & 1 & " in (tmp_path / "report.tex").read_text()
+    latex = " ".join((tmp_path / "report.tex").read_text().split())
+    assert all(part in latex for part in ("=a/b\\&c.flags & 1 & ", "a$|$b", "$\\pm$", "{lrrr"))
 
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["shallow"]["bleu"]["mean"] == pytest.approx(sum(scores) / 2)
@@ -58,6 +61,14 @@ def test_a_report_needs_only_results_and_tells_a_real_gain_from_chance(deepnmt, 
 
     result(tmp_path, "bideep", 2, (), fingerprint="other")
     assert "bideep, seed 2 had another budget" in deepnmt(*words, status=1).err
+
+
+def test_crowded_rows_get_labels_that_cover_nothing():
+    points = {f"row_{n}+linear_path": Point(5000 + 90 * n, 38 + n % 3 / 10) for n in range(14)}
+    figure = quality_figure(points, "Speed")
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts if text.get_text()]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 14
 
 
 @pytest.fixture
@@ -102,8 +113,8 @@ def test_a_study_takes_an_architecture_or_a_seed_later_and_repeats_no_run(
     compare(**recipe)
     compare(architectures="bideep")
     compare(architectures="bideep", seeds=2)
-    rows = [line.split("|") for line in compare().lines[2:]]
-    assert [(row[1], row[-2]) for row in rows] == [(" shallow ", " 1 "), (" bideep ", " 1 / 2 ")]
+    rows = [[cell.strip() for cell in line.split("|")] for line in compare().lines[2:]]
+    assert [(row[1], row[-2]) for row in rows] == [("shallow", "1"), ("bideep", "1 / 2")]
     assert [(run["enc_depth"], run["seed"]) for run in measured] == [(1, 1), (2, 1), (2, 2)]
     assert all(TINY.items() <= run.items() for run in measured)
     assert "--learning_rate was 0.01, now 0.5" in compare(1, learning_rate=0.5).err

@@ -1,0 +1,18 @@
+"""The size of an architecture."""
+
+import collections
+import math
+
+from keras_deepnmt.config import ModelConfig
+from keras_deepnmt.model.model import weight_shapes
+from keras_deepnmt.storage.metadata import Metadata
+from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
+
+
+def count_parameters(config: ModelConfig, source: int, target: int) -> collections.Counter[str]:
+    """Counts each part's parameters for these vocabulary sizes, without allocating weights."""
+    blank = [DictionaryVocabulary([None] * size) for size in (source, target)]
+    parts: collections.Counter[str] = collections.Counter()
+    for name, shape in weight_shapes(Metadata(config, blank[0], blank[1])).items():
+        parts[name.partition("/")[0]] += math.prod(shape)
+    return parts
