@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Whole files go to the workers, in the order that tests/conftest.py gives them.
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: install demo quick test lint docs
 
@@ -16,10 +18,11 @@ demo: install
 	@echo "\nFor these commands, first run: source $(BIN)/activate"
 
 quick: install
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test: install
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/python -m compileall -q keras_deepnmt
+	$(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,19 +1,25 @@
+import fcntl
 import itertools
 import logging
 import os
+import shutil
 import subprocess
 from types import SimpleNamespace
 
 import pytest
 
-# Once it is imported, a command leaves its settings alone. So the library is tested under
-# TensorFlow's defaults, which a user's program has.
+# This imports TensorFlow. A command then leaves its settings alone, so oneDNN and the threads are
+# as in a user's program.
+from fast_tracing import grappler, use_grappler
+
+# isort: split
 import tensorflow as tf
 from hypothesis import HealthCheck, settings
 
-from keras_deepnmt import Translator
+import keras_deepnmt
 from keras_deepnmt.cli.main import run
 from keras_deepnmt.studies import grammar
+from support import ROOT, TINY, write_lines
 
 os.environ.pop("TF_CPP_MIN_LOG_LEVEL", None)  # TensorFlow sets it, and a command would obey.
 
@@ -27,11 +33,23 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These test `fit` and the SavedModel with Grappler on, which is TensorFlow's default. The fixtures
+# `trained` and `expected` do so for `train` and `Translator`.
+WITH_GRAPPLER = ("model/test_model.py", "exporting/test_export.py")
+assert all((ROOT / "tests" / name).is_file() for name in WITH_GRAPPLER)
+
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if {"trained", "spawn"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.slow)
+    # Files with slow tests go first, so that no worker is left to finish a long one alone.
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
+def pytest_runtest_setup(item):
+    use_grappler(item.path.as_posix().endswith(WITH_GRAPPLER))
 
 
 @pytest.fixture(autouse=True)
@@ -59,11 +77,8 @@ def deepnmt(capsys):
 
     def call(*words, status=0):
         capsys.readouterr()
-        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-        try:
+        with grappler(False):
             code = run([str(word) for word in words])
-        finally:
-            tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
         out, err = capsys.readouterr()
         assert code == status, err
         return SimpleNamespace(out=out, err=err, lines=out.split("\n")[:-1])
@@ -87,45 +102,62 @@ def spawn():
 
 
 @pytest.fixture(scope="session")
-def corpus(tmp_path_factory):
-    """Short synthetic pairs, under a path with a space and an accent."""
-    from support import write_lines
+def made_once(tmp_path_factory):
+    """Returns the folder `name`, which `make` fills in the first worker that asks for it."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
 
-    folder = tmp_path_factory.mktemp("corpus") / "café data"
-    folder.mkdir()
+    def folder(name, make):
+        with open(base / f"{name}.made", "a") as made:
+            fcntl.flock(made, fcntl.LOCK_EX)
+            if not os.path.getsize(made.name):
+                shutil.rmtree(base / name, ignore_errors=True)  # What a failed attempt left.
+                (base / name).mkdir()
+                make(base / name)
+                made.write("yes")
+        return base / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpus(made_once):
+    """Short synthetic pairs, under a path with a space and an accent."""
     short = (s for s in grammar.sentences(seed=3) if len(s.english) < 32)
     pairs = list(itertools.islice(short, 110))
-    files = {
-        f"{split}_{side}": write_lines(folder / f"{split}.{side}", [pair[n] for pair in part])
+    texts = {
+        f"{split}.{side}": [pair[n] for pair in part]
         for split, part in (("train", pairs[:100]), ("valid", pairs[100:]))
         for n, side in enumerate(("source", "target"))
     }
+    folder = made_once("café data", lambda new: [write_lines(new / n, x) for n, x in texts.items()])
+    files = {name.replace(".", "_"): folder / name for name in texts}
     train = {name: path for name, path in files.items() if name.startswith("train")}
     return SimpleNamespace(files=files, train=train, lines=[pair.english for pair in pairs[100:]])
 
 
 @pytest.fixture(scope="session")
-def trained(corpus, tmp_path_factory):
+def trained(corpus, made_once):
     """A model folder after a short run with validation. Tests must not change it."""
-    import keras_deepnmt
-    from support import TINY
-
-    folder = tmp_path_factory.mktemp("trained") / "modèle 1"
     options = {"max_steps": 120, "valid_steps": 60, "checkpoint_steps": 40, "learning_rate": 0.02}
-    keras_deepnmt.train(folder, **{**TINY, **corpus.files, **options})
-    return folder
+    options = TINY | corpus.files | options
+    with grappler(True):
+        return made_once("modèle 1", lambda folder: keras_deepnmt.train(folder, **options))
 
 
 @pytest.fixture(scope="session")
-def exported(trained, tmp_path_factory):
+def exported(trained, made_once):
     """Version 1 of an export of the trained model. Tests must not change it."""
-    folder = tmp_path_factory.mktemp("exports") / "déjà vu"
-    assert run(["export", f"--model={trained}", f"--export_dir={folder}", "--beam_size=4"]) == 0
-    return folder / "1"
+
+    def export(folder):
+        assert run(["export", f"--model={trained}", f"--export_dir={folder}", "--beam_size=4"]) == 0
+
+    return made_once("déjà vu", export) / "1"
 
 
 @pytest.fixture(scope="session")
 def expected(trained, corpus):
     """Some lines, each with its translation by the model folder."""
-    lines = [*corpus.lines, "Ünseen 日本 🐕"]
-    return dict(zip(lines, Translator.load(trained).translate(lines, beam_size=4), strict=True))
+    lines, translator = [*corpus.lines, "Ünseen 日本 🐕"], keras_deepnmt.Translator.load(trained)
+    with grappler(True):
+        return dict(zip(lines, translator.translate(lines, beam_size=4), strict=True))

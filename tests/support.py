@@ -1,6 +1,5 @@
 """Helpers that several test files use."""
 
-import contextlib
 import json
 import socket
 import subprocess
@@ -12,6 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from fast_tracing import grappler
 from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.model.batch import Batch
 from keras_deepnmt.model.model import TranslationModel
@@ -53,14 +53,8 @@ def word_model(words=("a", "b", "c"), seed=0, **options):
     return randomise(TranslationModel(config, vocabulary, vocabulary), seed)
 
 
-@contextlib.contextmanager
 def without_grappler():
-    """Spares a graph that runs only a few times the seconds that rewriting it takes."""
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    try:
-        yield
-    finally:
-        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    return grappler(False)
 
 
 def padded(rows):

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from fast_tracing import grappler, uses_grappler
 from keras_deepnmt import TrainingConfig
-from keras_deepnmt.cli import runtime
+from keras_deepnmt.cli import runtime, translate
 from keras_deepnmt.cli.common import output_stream
 from keras_deepnmt.storage.folder import write_model
 from support import word_model, write_lines
@@ -74,16 +75,15 @@ def test_weights_that_are_not_numbers_are_refused(deepnmt, tmp_path, monkeypatch
 
 
 def test_a_closed_output_is_a_failure_if_it_costs_a_file(deepnmt, tmp_path, monkeypatch):
-    def write(values):
-        with output_stream(values["output"]):
+    def write(flags: translate.Flags):
+        with output_stream(flags.output):
             raise BrokenPipeError
 
     monkeypatch.setattr("keras_deepnmt.cli.main.discard", lambda _: None)
     monkeypatch.setattr("keras_deepnmt.cli.translate.run", write)
-    assert not deepnmt("translate", "--output=-").err
-    assert (
-        "file was not written" in deepnmt("translate", f"--output={tmp_path}/file", status=141).err
-    )
+    assert not deepnmt("translate", "--model=m", "--output=-").err
+    failed = deepnmt("translate", "--model=m", f"--output={tmp_path}/file", status=141)
+    assert "file was not written" in failed.err
 
 
 def test_bfloat16_on_a_cpu_gets_a_warning(caplog, monkeypatch):
@@ -113,10 +113,11 @@ assert not tf.config.experimental.tensor_float_32_execution_enabled()
     assert float(result.stdout) < 0
 
 
-def test_the_library_is_tested_with_tensorflows_defaults(deepnmt):
-    deepnmt("info")
-    assert tf.config.experimental.tensor_float_32_execution_enabled()
-    assert not tf.config.optimizer.get_experimental_options()["disable_meta_optimizer"]
+def test_a_command_leaves_the_settings_of_an_imported_tensorflow_alone():
+    with grappler(True):
+        runtime.start_tensorflow()
+        assert tf.config.experimental.tensor_float_32_execution_enabled()
+        assert uses_grappler()
 
 
 @pytest.mark.slow

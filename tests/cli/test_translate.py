@@ -142,7 +142,8 @@ def test_alignments_link_words_and_attention_is_drawn(translate, corpus, tmp_pat
 
 def test_samples_depend_on_the_seed_and_not_on_the_batch(translate, corpus):
     def sample(*words, first=corpus.lines[0]):
-        return translate([first, *corpus.lines[1:3]], "--sample", "--top_k=20", *words).lines
+        words = ("--sample", "--top_k=20", "--max_length=6", *words)
+        return translate([first, *corpus.lines[1:3]], *words).lines
 
     assert sample("--seed=1") == sample("--seed=1", "--batch_size=2") != sample("--seed=2")
     assert sample("--input_type=text", first="One. Two.")[1:] == sample()[1:]
