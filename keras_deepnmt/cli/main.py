@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import keras_deepnmt
 from keras_deepnmt.base.errors import InputError, suggestion
@@ -137,7 +137,7 @@ def _dispatch(words: Sequence[str]) -> None:
         module.run(*(picked.get(key, values) for key in inspect.signature(module.run).parameters))
 
 
-def _arguments(module: ModuleType) -> dict[str, type]:
+def _arguments(module: ModuleType) -> dict[str, Any]:
     """Returns the parameters of a command's `run` that are classes of options."""
     annotations = inspect.get_annotations(module.run)
     return {name: kind for name, kind in annotations.items() if dataclasses.is_dataclass(kind)}

@@ -134,9 +134,8 @@ def _write_document(
     flags: Flags, translator: Translator, glossary: Glossary | None, output: IO[str]
 ) -> Iterable[Translation]:
     """Writes a document's translation once it is complete, and returns its pieces."""
-    document = Document.read(
-        flags.input, flags.kind, target_lang=translator.target_lang, encoding=flags.encoding
-    )
+    kind, language = str(flags.kind), translator.target_lang
+    document = Document.read(flags.input, kind, target_lang=language, encoding=flags.encoding)
     found: list[Translation] = []
     with progress_bar("Translating", total=len(document.lines), unit=" pieces") as bar:
         while lines := document.lines[len(found) : len(found) + _DOCUMENT_WINDOW]:

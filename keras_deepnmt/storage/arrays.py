@@ -70,15 +70,6 @@ class ArrayFile(contextlib.AbstractContextManager["ArrayFile"]):
             )
         return array.astype(np.float32, copy=False)
 
-    def read_group(self, group: str, shapes: Shapes) -> Iterator[tuple[str, np.ndarray]]:
-        """Yields the arrays `group/name`. A missing name is an error, and so is an unused one."""
-        prefix = f"{group}/"
-        for name in sorted(self.names):
-            if name.startswith(prefix) and name.removeprefix(prefix) not in shapes:
-                raise DamagedFileError(f"{self.path} holds {name}, which the model has no use for.")
-        for name, shape in shapes.items():
-            yield name, self.read(prefix + name, shape)
-
     def has_group(self, group: str) -> bool:
         """Returns whether any array is named `group/…`."""
         return any(name.startswith(f"{group}/") for name in self.names)

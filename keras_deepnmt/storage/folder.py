@@ -73,8 +73,12 @@ def read_weights(
 
 
 def read_finite(file: ArrayFile, group: str, shapes: Shapes) -> Iterator[tuple[str, np.ndarray]]:
-    """Yields the arrays of `group`, and takes NaN or infinity in one for damage."""
-    for name, array in file.read_group(group, shapes):
+    """Yields the arrays `group/name`. One that is missing, unused or not finite is an error."""
+    for name in sorted(file.names - {f"{group}/{name}" for name in shapes}):
+        if name.startswith(f"{group}/"):
+            raise DamagedFileError(f"{file.path} holds {name}, which the model has no use for.")
+    for name, shape in shapes.items():
+        array = file.read(f"{group}/{name}", shape)
         if not np.isfinite(array).all():
             raise DamagedFileError(
                 f"{file.path} has NaN or infinity in {name}: its training diverged. Use an earlier"
