@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import absl.flags
-import absl.logging
-import absl.logging.converter
+from absl.logging import converter
 
 from keras_deepnmt.cli.outputs import refuse_overwriting
 from keras_deepnmt.config import flags, presets
@@ -17,7 +16,13 @@ from keras_deepnmt.config.options import Option, declared_options
 log = logging.getLogger(__name__)
 
 _PRESET = declared_options(presets.PresetOptions)
-_VERBOSITY = absl.flags.FLAGS["verbosity"]
+
+
+class _Level(absl.flags.IntegerParser):
+    """Takes the name of a logging level as well as absl's number for it."""
+
+    def parse(self, argument: Any) -> int:
+        return super().parse(converter.ABSL_NAMES.get(str(argument).upper(), argument))
 
 
 def parse(
@@ -36,9 +41,8 @@ def parse(
     """
     flag_values = command_flags(options)
     skipped, flagfiles = flags.parse(flag_values, words, is_known)
-    if _VERBOSITY.present:
-        level = absl.logging.converter.absl_to_standard(absl.logging.get_verbosity())
-        logging.getLogger("keras_deepnmt").setLevel(level)
+    if (level := flag_values.verbosity) is not None:
+        logging.getLogger("keras_deepnmt").setLevel(converter.absl_to_standard(level))
     if skipped:
         names = textwrap.shorten(", ".join(f"--{name}" for name in skipped), 200)
         log.warning("No effect in this command, from a flagfile: %s.", names)
@@ -67,6 +71,8 @@ def describe(options: Mapping[str, Option], full: bool) -> str:
 def command_flags(options: Mapping[str, Option]) -> absl.flags.FlagValues:
     """Returns a registry of the command's own, since commands give one name different meanings."""
     flag_values = flags.define({**options, **_PRESET}, absl.flags.FlagValues())
-    _VERBOSITY.unparse()
-    absl.flags.DEFINE_flag(_VERBOSITY, flag_values, absl.logging.__name__)
+    help = "How much to log: debug (1), info (0), warning (-1) or error (-2)."
+    absl.flags.DEFINE(
+        _Level(), "verbosity", None, help, flag_values, module_name="absl", short_name="v"
+    )
     return flag_values

@@ -105,7 +105,9 @@ def test_absls_own_flags_work(deepnmt, tmp_path):
         assert (flag in short, flag in full) == (False, True)
     file = write_lines(tmp_path / "mine.flags", ["--beam_size=2"])
     words = ("download", f"--flagfile={file}")
-    assert "warning" not in deepnmt(*words, "--verbosity=error", status=1).err
+    for level in ("error", "-2"):
+        err = deepnmt(*words, f"--verbosity={level}", status=1).err
+        assert err == "error: --corpus is required.\n"
     assert "warning" in deepnmt(*words, status=1).err
 
 
