@@ -8,11 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-# This imports TensorFlow. A command then leaves its settings alone, so oneDNN and the threads are
-# as in a user's program.
-from fast_tracing import grappler, use_grappler
-
-# isort: split
+# Once it is imported, a command leaves its settings alone. So oneDNN and the threads are as in a
+# user's program.
 import tensorflow as tf
 from hypothesis import HealthCheck, settings
 
@@ -20,6 +17,7 @@ import keras_deepnmt
 from keras_deepnmt.cli.main import run
 from keras_deepnmt.studies import grammar
 from support import ROOT, TINY, write_lines
+from tensorflow_settings import grappler, use_grappler
 
 os.environ.pop("TF_CPP_MIN_LOG_LEVEL", None)  # TensorFlow sets it, and a command would obey.
 

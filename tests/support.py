@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from fast_tracing import grappler
 from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.model.batch import Batch
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
+from tensorflow_settings import grappler
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

@@ -49,7 +49,7 @@ def test_a_released_program_prints_what_it_did(release, tmp_path):
     for folder in copy.glob("**/"):
         folder.chmod(0o755)  # The original may be read-only.
     result = subprocess.run(
-        [sys.executable, ROOT / "tests/fast_tracing.py", "program.py"],
+        [sys.executable, ROOT / "tests/tensorflow_settings.py", "program.py"],
         cwd=copy,
         env={**os.environ, "PYTHONPATH": str(ROOT)},
         capture_output=True,

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from fast_tracing import grappler, uses_grappler
 from keras_deepnmt import TrainingConfig
 from keras_deepnmt.cli import runtime, translate
 from keras_deepnmt.cli.common import output_stream
 from keras_deepnmt.storage.folder import write_model
 from support import word_model, write_lines
+from tensorflow_settings import grappler, uses_grappler
 
 
 def gpu_is_full():

@@ -1,6 +1,6 @@
-"""Makes TensorFlow build graphs faster in this process. What the graphs compute does not change.
+"""Switches Grappler, and collects garbage less often, so that tests build their graphs faster.
 
-Run as a script, it then runs the program that it is given.
+As a script, it runs the program that it is given without Grappler.
 """
 
 import contextlib
@@ -8,19 +8,11 @@ import gc
 import runpy
 import sys
 
-# The imports make millions of objects that live to the end, so collecting among them is wasted.
-gc.set_threshold(100_000)
+import tensorflow as tf
 
-import keras  # noqa: E402
-import tensorflow as tf  # noqa: E402
-from tensorflow.python.util import tf_stack  # noqa: E402
-
+# Importing and tracing make millions of long-lived objects, so frequent collections are wasted.
 gc.freeze()
-tf.debugging.disable_traceback_filtering()
-keras.config.disable_traceback_filtering()
-# Each operation would record Python's whole stack. An error in a graph still names the operation.
-_STACK = tf_stack.extract_stack()
-tf_stack.extract_stack = lambda stacklevel=1: _STACK
+gc.set_threshold(100_000)
 
 
 def use_grappler(enabled):
