@@ -1,5 +1,6 @@
 """The encoder: alternating bidirectional levels, then unidirectional ones."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -8,6 +9,9 @@ from keras_deepnmt.layers.cells import TransitionGRUCell
 from keras_deepnmt.layers.named import NamedLayer
 from keras_deepnmt.model.levels import LevelFactory
 from keras_deepnmt.model.unrolling import Unroll
+
+# Runs a level's two directions: (their cells, their inputs, the mask) → their outputs.
+BothWays = Callable[..., tuple[tf.Tensor, tf.Tensor]]
 
 
 class Encoder(NamedLayer):
@@ -43,7 +47,12 @@ class Encoder(NamedLayer):
             higher.scale_for_residual()
 
     def call(
-        self, embedded: tf.Tensor, real: tf.Tensor | None, unroll: Unroll, training: bool = False
+        self,
+        embedded: tf.Tensor,
+        real: tf.Tensor | None,
+        unroll: Unroll,
+        both: BothWays | None = None,
+        training: bool = False,
     ) -> tf.Tensor:
         """Maps [source, batch, embedding] to the annotations, [source, batch, 2 * state].
 
@@ -55,16 +64,17 @@ class Encoder(NamedLayer):
         def rightward(cell: TransitionGRUCell, x: tf.Tensor) -> tf.Tensor:
             return unroll(cell, x, cell.first_states(batch), (), training).output
 
-        def leftward(cell: TransitionGRUCell, x: tf.Tensor) -> tf.Tensor:
-            return unroll(cell, x, cell.first_states(batch), (), training, True, held).output
+        def in_turn(cells: Any, inputs: Any, held: Any) -> tuple[tf.Tensor, tf.Tensor]:
+            states = cells[1].first_states(batch)
+            leftward = unroll(cells[1], inputs[1], states, (), training, True, held).output
+            return rightward(cells[0], inputs[0]), leftward
 
-        forward = rightward(self.rightward[0], embedded)
-        backward = leftward(self.leftward[0], embedded)
-        for right, left in zip(self.rightward[1:], self.leftward[1:], strict=True):
-            forward, backward = (
-                rightward(right, backward) + backward,
-                leftward(left, forward) + forward,
-            )
+        both = both or in_turn
+        first, *higher = zip(self.rightward, self.leftward, strict=True)
+        forward, backward = both(first, (embedded, embedded), held)
+        for cells in higher:
+            right, left = both(cells, (backward, forward), held)
+            forward, backward = right + backward, left + forward
         annotations = tf.concat([forward, backward], axis=-1)
         for cell in self.unidirectional:
             annotations += rightward(cell, annotations)

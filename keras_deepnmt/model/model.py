@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import dataclasses
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -26,9 +25,9 @@ from keras_deepnmt.model.custom import find_cell, name_of
 from keras_deepnmt.model.decoder import Decoder
 from keras_deepnmt.model.dropout import drop_words, sentence_masks
 from keras_deepnmt.model.embedding import NO_TOKEN, Embedding
-from keras_deepnmt.model.encoder import Encoder
+from keras_deepnmt.model.encoder import BothWays, Encoder
 from keras_deepnmt.model.fused.cell import fusable
-from keras_deepnmt.model.fused.time_loop import fused_unroll
+from keras_deepnmt.model.fused.time_loop import FusedUnroll
 from keras_deepnmt.model.levels import LevelFactory
 from keras_deepnmt.model.readout import OutputLayer, Readout
 from keras_deepnmt.model.unrolling import Unroll
@@ -174,20 +173,24 @@ class TranslationModel(NamedLayer, keras.Model):
         places = tf.where(tf.sequence_mask(batch.target_lengths))
         return self.logits(tf.gather_nd(hidden, places[:, ::-1]), training)
 
-    def hidden(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        """Returns the output layer's input along the targets, [target, batch, embedding]."""
+    def hidden(self, batch: Batch, training: bool = False, compiled: bool = False) -> tf.Tensor:
+        """Returns the output layer's input along the targets, [target, batch, embedding].
+
+        `compiled` says that XLA will run this, for which the fused path arranges its loops.
+        """
         if not training:
             return self.decode(self.encode(batch.source, batch.source_lengths), batch.target).hidden
-        keys, unroll = batch.keys, unrolling.unroll
+        keys, both_ways = batch.keys, None
+        unroll: Unroll = unrolling.unroll
         if keys is None:
             rows = tf.shape(batch.source)[:1]
             keys = keras.random.randint(rows, 0, 2**31 - 1, seed=self._seed_generator)
         if self.fused:
-            unroll = functools.partial(
-                fused_unroll, precision=tf.as_dtype(self.training_policy.compute_dtype)
-            )
+            unroll = FusedUnroll(tf.as_dtype(self.training_policy.compute_dtype), compiled)
+            # Without XLA, batched multiplications are slower than two loops.
+            both_ways = unroll.both_ways if compiled else None
         with sentence_masks(self, keys):
-            encoded = self.encode(batch.source, batch.source_lengths, keys, unroll)
+            encoded = self.encode(batch.source, batch.source_lengths, keys, unroll, None, both_ways)
             return self.decode(encoded, batch.target, keys, unroll).hidden
 
     def encode(
@@ -197,6 +200,7 @@ class TranslationModel(NamedLayer, keras.Model):
         keys: tf.Tensor | None = None,
         unroll: Unroll = unrolling.unroll,
         embed: Embed | None = None,
+        both_ways: BothWays | None = None,
     ) -> Encoded:
         """Does all the work that depends on the source alone. No `lengths` means no padding."""
         training, real = keys is not None, None
@@ -204,7 +208,7 @@ class TranslationModel(NamedLayer, keras.Model):
             real = tf.range(tf.shape(ids, lengths.dtype)[1])[:, None] < lengths
         embedded = (embed or self.source_embedding)(tf.transpose(ids))
         embedded = drop_words(embedded, keys, self.word_dropout[0], "source")
-        annotations = self.encoder(embedded, real, unroll=unroll, training=training)
+        annotations = self.encoder(embedded, real, unroll=unroll, both=both_ways, training=training)
         return Encoded(
             self.decoder.initial_states(annotations, real, training),
             self.decoder.memory_of(annotations, real, training),

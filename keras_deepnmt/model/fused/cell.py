@@ -8,6 +8,7 @@ import tensorflow as tf
 from keras_deepnmt.layers.block import GRUBlock
 from keras_deepnmt.layers.cells import ConditionalGRUCell, ReusedContextGRUCell, TransitionGRUCell
 from keras_deepnmt.layers.chain import BlockChain
+from keras_deepnmt.layers.dropout import dropout_sites
 from keras_deepnmt.layers.named import NamedLayer
 from keras_deepnmt.layers.projection import Projection
 from keras_deepnmt.model.fused.equations import Attend, Normalise, Product, Update
@@ -24,68 +25,89 @@ def fusable(model: NamedLayer) -> bool:
     return all(type(cell) in _OURS for cell in cells) and all(type(b) is GRUBlock for b in blocks)
 
 
+def project(cell: BlockChain, inputs: Any, precision: tf.DType) -> list[tf.Tensor]:
+    """Maps each input, [time, batch, input], to its block's terms, [time, batch, width]."""
+
+    def value(weight: Any) -> tf.Tensor:
+        tensor = tf.convert_to_tensor(weight)
+        return tf.cast(tensor, precision) if weight.name == "kernel" else tensor
+
+    terms = []
+    for block, x in zip(cell.blocks, tf.nest.flatten(inputs), strict=False):
+        term = block.input_term
+        rows = tf.reshape(term.drop(x, True), [-1, term.input_size])
+        time, batch, _ = tf.unstack(tf.shape(x))
+        found = _project(term, rows, None, value, Operation.differentiable)
+        terms += [tf.reshape(y, [time, batch, y.shape[-1]]) for y in found]
+    return terms
+
+
 class FusedCell:
-    """Reads a cell's weights and dropout masks once, ahead of the loop.
+    """One step of a cell, or of several equal cells that each have `batch` consecutive rows.
 
     Attributes:
-        values: the tensor that stands for each weight, by the weight's `id`.
-        kernels: those of `values` that are matrices of a `Product`, in the type `precision`.
-        masks: the dropout masks.
+        values: what stands for a weight or a transition block's input terms, by the `id` of the
+            first cell's. A matrix has the type `precision`, and a vector is repeated for each row.
+        masks: the dropout masks, by the `id` of the first cell's layer.
     """
 
-    def __init__(self, cell: BlockChain, precision: tf.DType) -> None:
-        self.cell = cell
-        self.values = {id(weight): tf.convert_to_tensor(weight) for weight in cell.weights}
-        self.kernels = []
-        for weight in cell.weights:
-            if weight.name == "kernel":
-                self.values[id(weight)] = tf.cast(self.values[id(weight)], precision)
-                self.kernels.append(self.values[id(weight)])
-        masks = (getattr(part, "dropout_mask", None) for _, part in cell.named_parts())
-        self.masks = [mask for mask in masks if mask is not None]
+    def __init__(self, cells: Sequence[BlockChain], batch: tf.Tensor, precision: tf.DType) -> None:
+        self.cell = cells[0]
+        self.values: dict[int, Any] = {}
+        for weights in zip(*(cell.weights for cell in cells), strict=True):
+            each = list(map(tf.convert_to_tensor, weights))
+            value = tf.stack(each) if cells[1:] else each[0]
+            if weights[0].name == "kernel":
+                value = tf.cast(value, precision)
+            else:
+                value = tf.reshape(value, [len(cells), 1, -1])
+                value = tf.reshape(tf.tile(value, [1, batch, 1]), [-1, value.shape[2]])
+            self.values[id(weights[0])] = value
+        for block in self.cell.blocks:
+            if block.kind == "transition":
+                self.values[id(block)] = tf.split(
+                    self.value(block.bias), block.state_term.widths, 1
+                )
+        self.masks = {
+            id(sites[0]): tf.concat([site.dropout_mask for site in sites], 0)
+            for sites in zip(*map(dropout_sites, cells), strict=True)
+        }
 
-    def project(self, inputs: Any) -> list[tf.Tensor]:
-        """Maps each input, [time, batch, input], to its block's terms, [time, batch, width]."""
-        terms = []
-        for block, x in zip(self.cell.blocks, tf.nest.flatten(inputs), strict=False):
-            term = block.input_term
-            rows = tf.reshape(term.drop(x, True), [-1, term.input_size])
-            time, batch, _ = tf.unstack(tf.shape(x))
-            found = self._project(term, rows, None, Operation.differentiable)
-            terms += [tf.reshape(y, [time, batch, y.shape[-1]]) for y in found]
-        return terms
+    def value(self, weight: Any) -> tf.Tensor:
+        return self.values[id(weight)]
 
     def step(
         self, projected: Sequence[tf.Tensor], state: tf.Tensor, memory: Tensors, do: Do
     ) -> list[tf.Tensor]:
         """Returns the next state, followed by the context and the weights if the cell attends."""
+
+        def apply(term: Projection, x: tf.Tensor) -> Tensors:
+            return _project(term, x, self.masks.get(id(term)), self.value, do)
+
+        def update(block: GRUBlock, state: tf.Tensor, terms: Tensors) -> tf.Tensor:
+            x = [*self.values.get(id(block), terms), None, None, None][:3]
+            return do(Update(), state, *apply(block.state_term, state), *x)[0]
+
         first, *rest = self.cell.blocks
         count = len(first.input_term.widths)
-        state = self._update(first, state, projected[:count], do)
+        state = update(first, state, projected[:count])
         terms, attended = projected[count:], []
         if memory:
-            attention, reader = self.cell.attention, rest[0].input_term
-            (query,) = self._project(attention.query, state, attention.query.dropout_mask, do)
-            energy = self.values[id(attention.energy)]
-            attended = list(do(Attend(), query, *memory, energy, attention.dropout_mask))
-            terms = self._project(reader, attended[0], reader.dropout_mask, do)
+            attention = self.cell.attention
+            energy, mask = self.value(attention.energy), self.masks.get(id(attention))
+            attended = list(do(Attend(), *apply(attention.query, state), *memory, energy, mask))
+            terms = apply(rest[0].input_term, attended[0])
         for block in rest:
-            state, terms = self._update(block, state, terms, do), ()
+            state, terms = update(block, state, terms), ()
         return [state, *attended]
 
-    def _update(self, block: GRUBlock, state: tf.Tensor, terms: Tensors, do: Do) -> tf.Tensor:
-        bias = self.values[id(block.bias)] if block.kind == "transition" else None
-        from_state = self._project(block.state_term, state, block.state_term.dropout_mask, do)
-        absent = [None] * (3 - len(terms))
-        return do(Update(), state, *from_state, bias, *terms, *absent)[0]
 
-    def _project(self, term: Projection, x: tf.Tensor, mask: Any, do: Do) -> Tensors:
-        values = self.values
-        bias = values[id(term.bias)] if term.use_bias else None
-        outputs = do(Product(term.widths), x, values[id(term.kernel)], bias, mask)
-        if not term.layer_norm:
-            return outputs
-        return [
-            do(Normalise(), y, values[id(norm.gamma)], values[id(norm.beta)])[0]
-            for norm, y in zip(term.norms, outputs, strict=True)
-        ]
+def _project(term: Projection, x: tf.Tensor, mask: Any, value: Callable[..., Any], do: Do) -> Any:
+    bias = value(term.bias) if term.use_bias else None
+    outputs = do(Product(term.widths), x, value(term.kernel), bias, mask)
+    if not term.layer_norm:
+        return outputs
+    return [
+        do(Normalise(), y, value(norm.gamma), value(norm.beta))[0]
+        for norm, y in zip(term.norms, outputs, strict=True)
+    ]

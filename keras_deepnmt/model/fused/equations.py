@@ -7,12 +7,15 @@ from typing import Any
 import tensorflow as tf
 
 from keras_deepnmt.layers.norm import EPSILON
-from keras_deepnmt.model.fused.operation import Operation, Tensors, column_sum, matmul, transpose
+from keras_deepnmt.model.fused.operation import Operation, Tensors, matmul, transpose
 
 
-def _kernel_gradient(x: tf.Tensor, d_y: tf.Tensor) -> tf.Tensor:
-    x, d_y = (tf.reshape(factor, [-1, tf.shape(factor)[-1]]) for factor in (x, d_y))
-    return tf.matmul(transpose(x), d_y)
+def _kernel_gradient(kernel: tf.Tensor, x: tf.Tensor, d_y: tf.Tensor) -> tf.Tensor:
+    if kernel.shape.rank == 2:
+        x, d_y = (tf.reshape(factor, [-1, factor.shape[-1]]) for factor in (x, d_y))
+        return tf.matmul(transpose(x), d_y)
+    parts = (tf.split(factor, kernel.shape[0], 1) for factor in (x, d_y))
+    return tf.stack([_kernel_gradient(kernel[0], *own) for own in zip(*parts, strict=True)])
 
 
 class Product(Operation):
@@ -27,20 +30,17 @@ class Product(Operation):
         x, kernel, bias, mask = inputs
         if mask is not None:
             x *= mask
-        y = matmul(x, kernel)
-        if bias is not None:
-            y = tf.nn.bias_add(y, bias)
+        y = _plus(matmul(x, kernel), bias)
         outputs = tf.split(y, self.widths, axis=1) if len(self.widths) > 1 else [y]
-        return outputs, [x, kernel, bias, mask]
+        return outputs, [x, kernel, mask]
 
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
-        x, kernel, bias, mask = saved
+        x, kernel, mask = saved
         d_y = tf.concat(d_outputs, 1) if len(d_outputs) > 1 else d_outputs[0]
         transposed = transpose(kernel)
         d_x = matmul(d_y, transposed)
         factors = tf.cast(x, transposed.dtype), tf.cast(d_y, transposed.dtype)
-        d_bias = None if bias is None else column_sum(d_y)
-        return [d_x if mask is None else d_x * mask, factors, d_bias, None]
+        return [d_x if mask is None else d_x * mask, factors, d_y, None]
 
 
 class Normalise(Operation):
@@ -51,13 +51,13 @@ class Normalise(Operation):
         centred = v - _row_mean(v)
         scale = tf.math.rsqrt(_row_mean(tf.square(centred)) + EPSILON)
         unit = centred * scale
-        return [tf.nn.bias_add(unit * gamma, beta)], [unit, scale, gamma]
+        return [_plus(unit * gamma, beta)], [unit, scale, gamma]
 
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
         (unit, scale, gamma), (d_output,) = saved, d_outputs
         d_unit = d_output * gamma
         d_v = (d_unit - _row_mean(d_unit) - unit * _row_mean(d_unit * unit)) * scale
-        return [d_v, column_sum(d_output * unit), column_sum(d_output)]
+        return [d_v, d_output * unit, d_output]
 
 
 def _row_mean(x: tf.Tensor) -> tf.Tensor:
@@ -65,23 +65,21 @@ def _row_mean(x: tf.Tensor) -> tf.Tensor:
 
 
 class Update(Operation):
-    """(h, S_gates, S_candidate, b, X_gates, X_candidate, X_linear) → h'. b and X may be None."""
+    """(h, S_gates, S_candidate, X_gates, X_candidate, X_linear) → h'. Any X may be None."""
 
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
-        state, gates, from_state, bias, x_gates, x_candidate, x_linear = inputs
-        if bias is not None:
-            x_gates, x_candidate = tf.split(bias, [gates.shape[1], from_state.shape[1]])
+        state, gates, from_state, x_gates, x_candidate, x_linear = inputs
         gates = tf.sigmoid(_plus(gates, x_gates))
         reset, update, *linear = tf.split(gates, gates.shape[1] // state.shape[1], axis=1)
         candidate = squashed = tf.tanh(_plus(reset * from_state, x_candidate))
         if linear:
             candidate += linear[0] * x_linear
         change = state - candidate
-        saved = [reset, update, squashed, change, from_state, bias, x_linear, *linear]
+        saved = [reset, update, squashed, change, from_state, x_linear, *linear]
         return [candidate + update * change], saved
 
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
-        reset, update, squashed, change, from_state, bias, x_linear, *linear = saved
+        reset, update, squashed, change, from_state, x_linear, *linear = saved
         (d_output,) = d_outputs
         d_state = d_output * update
         d_candidate = d_output - d_state
@@ -92,16 +90,17 @@ class Update(Operation):
             *(tf.raw_ops.SigmoidGrad(y=gate, dy=d_candidate * x_linear) for gate in linear),
         ]
         d_gates = tf.concat(d_each, 1)
-        d_bias = None if bias is None else tf.concat([column_sum(d_gates), column_sum(d_sum)], 0)
         d_linear = d_candidate * linear[0] if linear else None
-        return [d_state, d_gates, d_sum * reset, d_bias, d_gates, d_sum, d_linear]
+        return [d_state, d_gates, d_sum * reset, d_gates, d_sum, d_linear]
 
 
 def _plus(x: tf.Tensor, term: tf.Tensor | None) -> tf.Tensor:
-    return x if term is None else x + term
+    if term is None:
+        return x
+    return tf.nn.bias_add(x, term) if term.shape.rank == 1 else x + term
 
 
-def _annotations_gradient(weights: tf.Tensor, d_context: tf.Tensor) -> tf.Tensor:
+def _annotations_gradient(_: tf.Tensor, weights: tf.Tensor, d_context: tf.Tensor) -> tf.Tensor:
     return tf.matmul(tf.transpose(weights, [1, 2, 0]), tf.transpose(d_context, [1, 0, 2]))
 
 
@@ -116,23 +115,21 @@ class Attend(Operation):
         batch, source, _ = tf.unstack(tf.shape(annotations))
         hidden = tf.tanh(keys + tf.expand_dims(query, 1))
         # Masking v for each sentence equals masking tanh(…), and is far less work.
-        vector = tf.reshape(energy, [1, width, 1])
-        if mask is not None:
-            vector *= tf.expand_dims(mask, 2)
-        energies = tf.reshape(tf.matmul(hidden, vector), [batch, -1, source])
-        weights = tf.nn.softmax(energies + tf.cast(penalty, energies.dtype))
+        vector = tf.expand_dims(energy if mask is None else energy * mask, 2)
+        weights = tf.nn.softmax(tf.reshape(tf.matmul(hidden, vector), [batch, 1, source]) + penalty)
         context = tf.reshape(tf.matmul(weights, annotations), [-1, width])
-        weights = tf.reshape(weights, [-1, source])
-        return [context, weights], [hidden, weights, vector, annotations, mask]
+        weights = tf.squeeze(weights, 1)
+        return [context, weights], [hidden, weights, energy, annotations, mask]
 
     def backward(self, saved: Tensors, *d_outputs: Any) -> Tensors:
-        (hidden, weights, vector, annotations, mask), (d_context, d_given) = saved, d_outputs
+        (hidden, weights, energy, annotations, mask), (d_context, d_given) = saved, d_outputs
         d_weights = tf.squeeze(tf.matmul(annotations, tf.expand_dims(d_context, 2)), 2)
         if d_given is not None:
             d_weights += d_given
         d_energies = weights * (d_weights - tf.reduce_sum(weights * d_weights, 1, keepdims=True))
+        vector = energy if mask is None else energy * mask
         d_hidden = tf.expand_dims(d_energies, 2) * tf.reshape(vector, [-1, 1, hidden.shape[2]])
         d_keys = tf.raw_ops.TanhGrad(y=hidden, dy=d_hidden)
         d_vector = tf.squeeze(tf.matmul(tf.expand_dims(d_energies, 1), hidden), 1)
-        d_energy = tf.expand_dims(column_sum(d_vector if mask is None else d_vector * mask), 1)
+        d_energy = d_vector if mask is None else d_vector * mask
         return [tf.reduce_sum(d_keys, 1), d_keys, (weights, d_context), None, d_energy, None]

@@ -19,11 +19,11 @@ class Operation(abc.ABC):
 
     Attributes:
         deferred: for these inputs, by position, `backward` gives two factors in place of the
-            gradient. Stacked over time, the function here turns them into the total gradient with
-            one large product, which is far quicker than a small one at every step.
+            gradient. The function here maps the input and its factors, stacked over time, to the
+            gradient. One large multiplication is far quicker than a small one at every step.
     """
 
-    deferred: Mapping[int, Callable[[tf.Tensor, tf.Tensor], tf.Tensor]] = {}
+    deferred: Mapping[int, Callable[..., tf.Tensor]] = {}
 
     @abc.abstractmethod
     def forward(self, *inputs: Any) -> tuple[Tensors, Tensors]:
@@ -31,7 +31,10 @@ class Operation(abc.ABC):
 
     @abc.abstractmethod
     def backward(self, saved: Tensors, *d_outputs: Any) -> Tensors:
-        """Returns the gradient for each input, or None where there is none."""
+        """Returns the gradient for each input, or None where there is none.
+
+        For a vector that all rows share, it is each row's part, [rows, width]; the caller sums it.
+        """
 
     def differentiable(self, *inputs: Any) -> Tensors:
         """Runs `forward` so that a `tf.GradientTape` uses `backward`."""
@@ -45,9 +48,11 @@ class Operation(abc.ABC):
             def gradient(*d_outputs: tf.Tensor) -> Tensors:
                 found = list(self.backward(saved, *map(tf.convert_to_tensor, d_outputs)))
                 for index, total in self.deferred.items():
-                    found[index] = tf.cast(
-                        total(*(x[None] for x in found[index])), given[index].dtype
-                    )
+                    found[index] = total(given[index], *found[index])
+                for index, value in given.items():
+                    if value.shape.rank == 1 and found[index] is not None:
+                        if found[index].shape.rank == 2:
+                            found[index] = column_sum(found[index])
                 return [found[index] for index in present]
 
             return outputs, gradient
@@ -56,8 +61,16 @@ class Operation(abc.ABC):
 
 
 def matmul(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """Multiplies [rows, m] by [m, n] in the kernel's precision; the result has the type of `x`."""
-    return tf.cast(tf.matmul(tf.cast(x, kernel.dtype), kernel), x.dtype)
+    """Multiplies [rows, m] by [m, n] in the kernel's precision; the result has the type of `x`.
+
+    With several kernels, [count, m, n], each takes an equal run of the rows.
+    """
+    rows = tf.cast(x, kernel.dtype)
+    if kernel.shape.rank == 2:
+        return tf.cast(tf.matmul(rows, kernel), x.dtype)
+    count, width, columns = kernel.shape
+    product = tf.matmul(tf.reshape(rows, [count, -1, width]), kernel)
+    return tf.cast(tf.reshape(product, [-1, columns]), x.dtype)
 
 
 class Transposed(NamedTuple):

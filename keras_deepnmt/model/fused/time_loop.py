@@ -13,28 +13,55 @@ import tensorflow as tf
 
 from keras_deepnmt.layers.chain import BlockChain
 from keras_deepnmt.layers.stack import CellOutput
-from keras_deepnmt.model.fused.cell import FusedCell
+from keras_deepnmt.model.fused.cell import FusedCell, project
 from keras_deepnmt.model.fused.operation import Operation, Tensors, Transposed
+from keras_deepnmt.model.fused.packing import Packing
 from keras_deepnmt.model.fused.step_tape import StepTape
 
 
-def fused_unroll(
-    cell: BlockChain,
-    inputs: Any,
-    states: list[tf.Tensor],
-    memory: Any,
-    training: bool,
-    backwards: bool = False,
-    real: tf.Tensor | None = None,
-    *,
-    precision: tf.DType,
-) -> CellOutput:
-    """An `Unroll` for training, whose products are in `precision`. It gives no last states."""
-    fused = FusedCell(cell, precision)
-    mask = None if real is None else tf.cast(real, tf.float32)
-    loop = _Loop(fused, fused.project(inputs), states[0], memory[:3], backwards, mask)
-    output, *attended = loop.outputs()
-    return CellOutput(output, None, *attended)
+@dataclasses.dataclass(frozen=True)
+class FusedUnroll:
+    """An `Unroll` for training. It gives no last states.
+
+    Attributes:
+        precision: the type of the matrix multiplications.
+        compiled: whether XLA runs the loops.
+    """
+
+    precision: tf.DType
+    compiled: bool
+
+    def __call__(
+        self,
+        cell: BlockChain,
+        inputs: Any,
+        states: list[tf.Tensor],
+        memory: Any,
+        training: bool,
+        backwards: bool = False,
+        real: tf.Tensor | None = None,
+    ) -> CellOutput:
+        fused = FusedCell([cell], tf.shape(states[0])[0], self.precision)
+        projected = project(cell, inputs, self.precision)
+        loop = _Loop(fused, projected, states[0], memory[:3], backwards, real, self.compiled)
+        output, *attended = loop.outputs()
+        return CellOutput(output, None, *attended)
+
+    def both_ways(
+        self, cells: Sequence[BlockChain], inputs: Sequence[tf.Tensor], real: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Runs an encoder level's two cells in one loop, the second on its input reversed."""
+
+        def joined(rightward: tf.Tensor, leftward: tf.Tensor) -> tf.Tensor:
+            return tf.concat([rightward, tf.reverse(leftward, [0])], 1)
+
+        batch = tf.shape(real)[1]
+        terms = (project(*pair, self.precision) for pair in zip(cells, inputs, strict=True))
+        fused, state = FusedCell(cells, batch, self.precision), cells[0].first_states(2 * batch)[0]
+        projected, real = list(map(joined, *terms)), joined(real, real)
+        (output,) = _Loop(fused, projected, state, (), False, real, self.compiled).outputs()
+        forward, backward = tf.split(output, 2, 1)
+        return forward, tf.reverse(backward, [0])
 
 
 class Hold(Operation):
@@ -56,13 +83,15 @@ class _Loop:
     state: tf.Tensor  # [batch, units]
     memory: Sequence[tf.Tensor]  # keys, annotations and penalty, or nothing
     backwards: bool
-    mask: tf.Tensor | None  # [time, batch, 1]
+    real: tf.Tensor | None  # [time, batch, 1]
+    compiled: bool
 
     def __post_init__(self) -> None:
         self.steps = tf.shape(self.projected[0])[0]
-        self.sequences = [*self.projected, *([] if self.mask is None else [self.mask])]
-        self.values = list(self.cell.values.values())
-        self.constants = [*self.memory, *self.values, *self.cell.masks]
+        masks = [] if self.real is None else [tf.cast(self.real, tf.float32)]
+        self.sequences = [*self.projected, *masks]
+        self.values = tf.nest.flatten(list(self.cell.values.values()))
+        self.constants = [*self.memory, *self.values, *self.cell.masks.values()]
 
         # One step outside the loop says what every step consists of. Its results go unused, so a
         # graph never computes them.
@@ -70,6 +99,7 @@ class _Loop:
         self.first_state = tf.identity(self.state)
         self.first_outputs, self.tape = self.step(self.first_inputs, self.first_state)
         self.sources = self.tape.used([*self.memory[:2], *self.values])
+        self.packing = Packing(self.tape.varying(), self.compiled)
 
     def outputs(self) -> list[tf.Tensor]:
         """Returns the outputs of `cell.step` at every position, each [time, batch, ...]."""
@@ -84,25 +114,26 @@ class _Loop:
     def step(self, inputs: Tensors, state: tf.Tensor) -> tuple[list[tf.Tensor], StepTape]:
         tape = StepTape(self.constants)
         outputs = self.cell.step(inputs[: len(self.projected)], state, self.memory, tape)
-        if self.mask is not None:
+        if self.real is not None:
             outputs[:1] = tape(Hold(), outputs[0], state, inputs[-1])
         return outputs, tape
 
     def forward(self) -> tuple[list[tf.Tensor], list[tf.TensorArray]]:
         """Returns the outputs, and what each step kept for the backward pass."""
-        widths = [self.state.shape[-1], *([self.memory[1].shape[-1], None] if self.memory else [])]
+        packing = self.packing
 
         def body(time: tf.Tensor, state: tf.Tensor, outputs: Any, kept: Any) -> Any:
             new, tape = self.step(_at(self.sequences, time), state)
-            return new[0], _write(outputs, time, new), _write(kept, time, tape.varying())
+            stored = packing.pack(tape.varying())
+            return new[0], _write(outputs, time, new), _write(kept, time, stored)
 
-        outputs = [self.array(self.state.dtype, [None, width]) for width in widths]
-        kept = [self.array(tensor.dtype) for tensor in self.tape.varying()]
-        _, outputs, kept = self.repeat(body, [self.state, outputs, kept], self.backwards)
+        start = self.arrays(self.first_outputs), self.arrays(packing.pack(self.tape.varying()))
+        _, outputs, kept = self.repeat(body, [self.state, *start], self.backwards)
         return [array.stack() for array in outputs], kept
 
-    def array(self, dtype: tf.DType, shape: Any = None) -> tf.TensorArray:
-        return tf.TensorArray(dtype, self.steps, element_shape=shape, clear_after_read=False)
+    def arrays(self, like: Tensors) -> list[tf.TensorArray]:
+        options = {"size": self.steps, "clear_after_read": False}
+        return [tf.TensorArray(x.dtype, element_shape=x.shape, **options) for x in like]
 
     def repeat(self, body: Callable[..., Any], start: list[Any], from_last: bool) -> Any:
         """Calls `body(time, *carried)` for each position, and returns what it carried last."""
@@ -126,45 +157,36 @@ class _Loop:
             output for output, d in zip(self.first_outputs, d_outputs, strict=True) if d is not None
         ]
         seeds = [tf.convert_to_tensor(d) for d in d_outputs if d is not None]
-        kernels = self.tape.used(self.cell.kernels)
         with tf.control_dependencies(seeds):  # Made any earlier, they would add to the peak memory.
-            transposed = {id(kernel): Transposed(tf.transpose(kernel)) for kernel in kernels}
+            kernels = (source for source in factored if id(source) not in map(id, self.memory))
+            transposed = {id(k): Transposed(tf.linalg.matrix_transpose(k)) for k in kernels}
 
-        def body(
-            time: tf.Tensor, d_state: tf.Tensor, sums: Tensors, d_inputs: Any, factors: Any
-        ) -> Any:
-            varying = [
-                _shaped_like(array.read(time), model)
-                for array, model in zip(kept, self.tape.varying(), strict=True)
-            ]
+        def step(time: tf.Tensor, d_state: tf.Tensor, kept: Any) -> Any:
+            """Returns the gradient of the earlier state, what is to be summed, and what stacked."""
+            varying = self.packing.unpack([array.read(time) for array in kept])
             given = [(self.first_outputs[0], d_state), *zip(seeded, _at(seeds, time), strict=True)]
             found = self.tape.backward(varying, given, transposed)
-            return (
-                found[id(self.first_state)],
-                [total + found[id(source)] for total, source in zip(sums, summed, strict=True)],
-                _write(d_inputs, time, [found[id(x)] for x in inputs]),
-                [
-                    _write(pair, time, found[id(s)])
-                    for pair, s in zip(factors, factored, strict=True)
-                ],
-            )
+            stacked = tf.nest.flatten([found[id(x)] for x in (*inputs, *factored)])
+            return found[id(self.first_state)], [found[id(x)] for x in summed], stacked
 
-        start = [
-            tf.zeros_like(self.state),
-            [tf.zeros_like(source) for source in summed],
-            [self.array(x.dtype, x.shape) for x in inputs],
-            [[self.array(source.dtype), self.array(source.dtype)] for source in factored],
-        ]
-        d_state, sums, d_inputs, factors = self.repeat(body, start, not self.backwards)
-        totals = dict(zip(map(id, summed), sums, strict=True))
-        for source, pair in zip(factored, factors, strict=True):
-            total = deferred[id(source)](*(array.stack() for array in pair))
-            totals[id(source)] = _shaped_like(total, source)
-        return [
-            *(array.stack() for array in d_inputs),
-            d_state,
-            *(totals[id(s)] for s in self.sources),
-        ]
+        _, summands, rows = step(tf.constant(0), self.state, kept)  # For their shapes alone.
+        sums, stacks = Packing(summands, self.compiled), Packing(rows, self.compiled)
+
+        def body(time: tf.Tensor, d_state: tf.Tensor, totals: Tensors, arrays: Any) -> Any:
+            d_state, summands, rows = step(time, d_state, kept)
+            totals = list(map(tf.add, totals, sums.pack(summands)))
+            return d_state, totals, _write(arrays, time, stacks.pack(rows))
+
+        zeros = [tf.zeros_like(x) for x in sums.pack(summands)]
+        start = [tf.zeros_like(self.state), zeros, self.arrays(stacks.pack(rows))]
+        d_state, totals, arrays = self.repeat(body, start, not self.backwards)
+        stacked = iter(stacks.unpack([array.stack() for array in arrays]))
+        d_inputs = [next(stacked) for _ in inputs]
+        found = dict(zip(map(id, summed), sums.unpack(totals), strict=True))
+        for source in factored:
+            total = deferred[id(source)](source, next(stacked), next(stacked))
+            found[id(source)] = _shaped_like(total, source)
+        return [*d_inputs, d_state, *(found[id(source)] for source in self.sources)]
 
 
 def _at(tensors: Sequence[tf.Tensor], time: tf.Tensor) -> list[tf.Tensor]:

@@ -41,7 +41,7 @@ def gradients(
         keras.StatelessScope(given + _seeds(model, batch)) as scope,
     ):
         tape.watch(trainable)
-        hidden = model.hidden(batch, training=True)
+        hidden = model.hidden(batch, training=True, compiled=config.jit_compile)
         hidden = tf.reshape(hidden, [-1, hidden.shape[-1]])
         if not config.jit_compile:  # Padding skips the output layer, unless shapes must be fixed.
             rows = tf.where(real)[:, 0]
