@@ -32,16 +32,16 @@ def random_model(config, **arguments):
     return randomise(new_model(config, dropout=0.25, word_dropout=0.25, **arguments))
 
 
-def compute(model, traced=False):
-    config = TrainingConfig(label_smoothing=0.2)
+def compute(model, traced=False, for_xla=False):
+    config = TrainingConfig(label_smoothing=0.2, jit_compile=for_xla)
     values = {name: tf.constant(array) for name, array in model.arrays().items()}
     run = tf.function(gradients, autograph=False) if traced else gradients
     return run(model, config, values, BATCH)
 
 
-def assert_paths_agree(model, traced=False):
+def assert_paths_agree(model, traced=False, for_xla=False):
     assert model.fused
-    fused = compute(model, traced)
+    fused = compute(model, traced, for_xla)
     model.fused = False
     plain = compute(model, traced)
     np.testing.assert_allclose(fused[:2], plain[:2], rtol=1e-4)
@@ -75,6 +75,13 @@ def test_the_paths_agree_when_traced_and_without_layer_norm():
     deep = {"enc_transition_depth": 2, "dec_depth": 2, "dec_base_transition_depth": 3}
     config = ModelConfig(dec_high_cell="cgru", layer_norm=False, **deep, **SMALL)
     assert_paths_agree(random_model(config), traced=True)
+
+
+@pytest.mark.parametrize("cell", ["rgru", "cgru", "crgru"])
+def test_the_loops_as_they_are_arranged_for_xla_agree_too(cell):
+    deep = {"enc_depth": 3, "enc_bidirectional_depth": 2, "enc_transition_depth": 2, "dec_depth": 2}
+    config = ModelConfig(dec_high_cell=cell, linear_path=cell == "rgru", **deep, **SMALL)
+    assert_paths_agree(random_model(config), for_xla=True)
 
 
 def test_frozen_layers_get_no_gradient_and_pass_the_others_on():

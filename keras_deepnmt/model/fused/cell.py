@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_deepnmt.layers.attention import Attention
 from keras_deepnmt.layers.block import GRUBlock
 from keras_deepnmt.layers.cells import ConditionalGRUCell, ReusedContextGRUCell, TransitionGRUCell
 from keras_deepnmt.layers.chain import BlockChain
@@ -25,56 +26,38 @@ def fusable(model: NamedLayer) -> bool:
     return all(type(cell) in _OURS for cell in cells) and all(type(b) is GRUBlock for b in blocks)
 
 
-def project(cell: BlockChain, inputs: Any, precision: tf.DType) -> list[tf.Tensor]:
-    """Maps each input, [time, batch, input], to its block's terms, [time, batch, width]."""
-
-    def value(weight: Any) -> tf.Tensor:
-        tensor = tf.convert_to_tensor(weight)
-        return tf.cast(tensor, precision) if weight.name == "kernel" else tensor
-
-    terms = []
-    for block, x in zip(cell.blocks, tf.nest.flatten(inputs), strict=False):
-        term = block.input_term
-        rows = tf.reshape(term.drop(x, True), [-1, term.input_size])
-        time, batch, _ = tf.unstack(tf.shape(x))
-        found = _project(term, rows, None, value, Operation.differentiable)
-        terms += [tf.reshape(y, [time, batch, y.shape[-1]]) for y in found]
-    return terms
-
-
 class FusedCell:
-    """One step of a cell, or of several equal cells that each have `batch` consecutive rows.
+    """One cell, or several equal cells that each have `batch` consecutive rows.
+
+    Weights and dropout masks are read once, ahead of the loop. With several cells, the matrices are
+    stacked, and each vector is repeated for its cell's rows.
 
     Attributes:
-        values: what stands for a weight or a transition block's input terms, by the `id` of the
-            first cell's. A matrix has the type `precision`, and a vector is repeated for each row.
-        masks: the dropout masks, by the `id` of the first cell's layer.
+        weights: for each of the first cell's layers, by `id`, the weights that its operations take.
+        masks: the same for the dropout masks.
     """
 
-    def __init__(self, cells: Sequence[BlockChain], batch: tf.Tensor, precision: tf.DType) -> None:
+    def __init__(self, cells: Sequence[BlockChain], precision: tf.DType, batch: Any = None) -> None:
         self.cell = cells[0]
-        self.values: dict[int, Any] = {}
-        for weights in zip(*(cell.weights for cell in cells), strict=True):
-            each = list(map(tf.convert_to_tensor, weights))
-            value = tf.stack(each) if cells[1:] else each[0]
-            if weights[0].name == "kernel":
-                value = tf.cast(value, precision)
-            else:
-                value = tf.reshape(value, [len(cells), 1, -1])
-                value = tf.reshape(tf.tile(value, [1, batch, 1]), [-1, value.shape[2]])
-            self.values[id(weights[0])] = value
-        for block in self.cell.blocks:
-            if block.kind == "transition":
-                self.values[id(block)] = tf.split(
-                    self.value(block.bias), block.state_term.widths, 1
-                )
+        self.weights: dict[int, Tensors] = {}
+        for parts in zip(*(cell.named_parts() for cell in cells), strict=True):
+            each = zip(*(_weights(part, precision) for _, part in parts), strict=True)
+            self.weights[id(parts[0][1])] = [_joined(weights, batch) for weights in each]
         self.masks = {
             id(sites[0]): tf.concat([site.dropout_mask for site in sites], 0)
             for sites in zip(*map(dropout_sites, cells), strict=True)
         }
 
-    def value(self, weight: Any) -> tf.Tensor:
-        return self.values[id(weight)]
+    def project(self, inputs: Any) -> list[tf.Tensor]:
+        """Maps each input of one cell, [time, batch, input], to terms, [time, batch, width]."""
+        terms = []
+        for block, x in zip(self.cell.blocks, tf.nest.flatten(inputs), strict=False):
+            term = block.input_term
+            rows = tf.reshape(term.drop(x, True), [-1, term.input_size])
+            time, batch, _ = tf.unstack(tf.shape(x))
+            found = self._project(term, rows, None, Operation.differentiable)
+            terms += [tf.reshape(y, [time, batch, y.shape[-1]]) for y in found]
+        return terms
 
     def step(
         self, projected: Sequence[tf.Tensor], state: tf.Tensor, memory: Tensors, do: Do
@@ -82,10 +65,10 @@ class FusedCell:
         """Returns the next state, followed by the context and the weights if the cell attends."""
 
         def apply(term: Projection, x: tf.Tensor) -> Tensors:
-            return _project(term, x, self.masks.get(id(term)), self.value, do)
+            return self._project(term, x, self.masks.get(id(term)), do)
 
         def update(block: GRUBlock, state: tf.Tensor, terms: Tensors) -> tf.Tensor:
-            x = [*self.values.get(id(block), terms), None, None, None][:3]
+            x = [*terms, *self.weights[id(block)], None, None, None][:3]
             return do(Update(), state, *apply(block.state_term, state), *x)[0]
 
         first, *rest = self.cell.blocks
@@ -94,20 +77,34 @@ class FusedCell:
         terms, attended = projected[count:], []
         if memory:
             attention = self.cell.attention
-            energy, mask = self.value(attention.energy), self.masks.get(id(attention))
-            attended = list(do(Attend(), *apply(attention.query, state), *memory, energy, mask))
+            own = *self.weights[id(attention)], self.masks.get(id(attention))
+            attended = list(do(Attend(), *apply(attention.query, state), *memory, *own))
             terms = apply(rest[0].input_term, attended[0])
         for block in rest:
             state, terms = update(block, state, terms), ()
         return [state, *attended]
 
+    def _project(self, term: Projection, x: tf.Tensor, mask: Any, do: Do) -> Tensors:
+        kernel, bias, *norm = self.weights[id(term)]
+        y = do(Product(() if norm else term.widths), x, kernel, bias, mask)
+        return do(Normalise(term.widths), *y, *norm) if norm else y
 
-def _project(term: Projection, x: tf.Tensor, mask: Any, value: Callable[..., Any], do: Do) -> Any:
-    bias = value(term.bias) if term.use_bias else None
-    outputs = do(Product(term.widths), x, value(term.kernel), bias, mask)
-    if not term.layer_norm:
-        return outputs
-    return [
-        do(Normalise(), y, value(norm.gamma), value(norm.beta))[0]
-        for norm, y in zip(term.norms, outputs, strict=True)
-    ]
+
+def _weights(layer: NamedLayer, precision: tf.DType) -> Tensors:
+    value = tf.convert_to_tensor
+    if isinstance(layer, Projection):
+        norms = zip(*((value(norm.gamma), value(norm.beta)) for norm in layer.norms), strict=True)
+        bias = value(layer.bias) if layer.use_bias else None
+        return [tf.cast(value(layer.kernel), precision), bias, *(tf.concat(v, 0) for v in norms)]
+    if isinstance(layer, GRUBlock) and layer.kind == "transition":  # Its bias is its input term.
+        return tf.split(value(layer.bias), layer.state_term.widths)
+    return [tf.reshape(value(layer.energy), [-1])] if isinstance(layer, Attention) else []
+
+
+def _joined(weights: Tensors, batch: Any) -> tf.Tensor | None:
+    first = weights[0]
+    if first is None or len(weights) == 1:
+        return first
+    if first.shape.rank == 2:
+        return tf.stack(weights)
+    return tf.concat([tf.broadcast_to(vector, [batch, first.shape[0]]) for vector in weights], 0)

@@ -19,7 +19,7 @@ def _kernel_gradient(kernel: tf.Tensor, x: tf.Tensor, d_y: tf.Tensor) -> tf.Tens
 
 
 class Product(Operation):
-    """(x, W, b, mask) → (x ⊙ mask) W + b, cut into `widths`. The last two may be None."""
+    """(x, W, b, mask) → (x ⊙ mask) W + b, cut into `widths` if any. b and mask may be None."""
 
     deferred = MappingProxyType({1: _kernel_gradient})
 
@@ -31,12 +31,11 @@ class Product(Operation):
         if mask is not None:
             x *= mask
         y = _plus(matmul(x, kernel), bias)
-        outputs = tf.split(y, self.widths, axis=1) if len(self.widths) > 1 else [y]
-        return outputs, [x, kernel, mask]
+        return _split(y, self.widths), [x, kernel, mask]
 
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
         x, kernel, mask = saved
-        d_y = tf.concat(d_outputs, 1) if len(d_outputs) > 1 else d_outputs[0]
+        d_y = _concat(d_outputs)
         transposed = transpose(kernel)
         d_x = matmul(d_y, transposed)
         factors = tf.cast(x, transposed.dtype), tf.cast(d_y, transposed.dtype)
@@ -44,24 +43,45 @@ class Product(Operation):
 
 
 class Normalise(Operation):
-    """(v [rows, width], γ, β) → N(v)."""
+    """(v [rows, sum of widths], γ, β) → N of each part of v.
+
+    All parts are reduced at once, in rows of the last part's width, so that XLA needs one kernel
+    for them. The first part, that of the gates, may span several such rows.
+    """
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        self.widths = list(widths)
 
     def forward(self, *inputs: tf.Tensor) -> tuple[Tensors, Tensors]:
         v, gamma, beta = inputs
-        centred = v - _row_mean(v)
-        scale = tf.math.rsqrt(_row_mean(tf.square(centred)) + EPSILON)
-        unit = centred * scale
-        return [_plus(unit * gamma, beta)], [unit, scale, gamma]
+        v = self._narrow(v)
+        mean, mean_square = self._mean(v), self._mean(tf.square(v))
+        scale = tf.math.rsqrt(tf.nn.relu(mean_square - tf.square(mean)) + EPSILON)
+        unit = self._wide((v - mean) * scale)
+        outputs = _split(_plus(unit * gamma, beta), self.widths)
+        return outputs, [unit, tf.reshape(scale, [-1, unit.shape[1] // v.shape[1]]), gamma]
 
     def backward(self, saved: Tensors, *d_outputs: tf.Tensor) -> Tensors:
-        (unit, scale, gamma), (d_output,) = saved, d_outputs
-        d_unit = d_output * gamma
-        d_v = (d_unit - _row_mean(d_unit) - unit * _row_mean(d_unit * unit)) * scale
-        return [d_v, d_output * unit, d_output]
+        (unit, scale, gamma), d_output = saved, _concat(d_outputs)
+        d_gamma = d_output * unit
+        d_unit, unit = self._narrow(d_output * gamma), self._narrow(unit)
+        d_v = d_unit - self._mean(d_unit) - unit * self._mean(d_unit * unit)
+        return [self._wide(d_v * tf.reshape(scale, [-1, 1])), d_gamma, d_output]
 
+    def _narrow(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(x, [-1, self.widths[-1]])
 
-def _row_mean(x: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_mean(x, axis=1, keepdims=True)
+    def _wide(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(x, [-1, sum(self.widths)])
+
+    def _mean(self, narrow: tf.Tensor) -> tf.Tensor:
+        means = tf.reduce_mean(narrow, 1, keepdims=True)
+        first, count = self.widths[0] // self.widths[-1], sum(self.widths) // self.widths[-1]
+        if first == 1:
+            return means
+        each = tf.split(tf.reshape(means, [-1, count]), count, 1)
+        each[:first] = [tf.add_n(each[:first]) / first] * first
+        return tf.reshape(tf.concat(each, 1), [-1, 1])
 
 
 class Update(Operation):
@@ -94,6 +114,14 @@ class Update(Operation):
         return [d_state, d_gates, d_sum * reset, d_gates, d_sum, d_linear]
 
 
+def _split(x: tf.Tensor, widths: list[int]) -> Tensors:
+    return tf.split(x, widths, 1) if widths[1:] else [x]
+
+
+def _concat(parts: Tensors) -> tf.Tensor:
+    return tf.concat(parts, 1) if parts[1:] else parts[0]
+
+
 def _plus(x: tf.Tensor, term: tf.Tensor | None) -> tf.Tensor:
     if term is None:
         return x
@@ -115,7 +143,7 @@ class Attend(Operation):
         batch, source, _ = tf.unstack(tf.shape(annotations))
         hidden = tf.tanh(keys + tf.expand_dims(query, 1))
         # Masking v for each sentence equals masking tanh(…), and is far less work.
-        vector = tf.expand_dims(energy if mask is None else energy * mask, 2)
+        vector = tf.reshape(energy if mask is None else energy * mask, [-1, width, 1])
         weights = tf.nn.softmax(tf.reshape(tf.matmul(hidden, vector), [batch, 1, source]) + penalty)
         context = tf.reshape(tf.matmul(weights, annotations), [-1, width])
         weights = tf.squeeze(weights, 1)

@@ -49,11 +49,7 @@ class Operation(abc.ABC):
                 found = list(self.backward(saved, *map(tf.convert_to_tensor, d_outputs)))
                 for index, total in self.deferred.items():
                     found[index] = total(given[index], *found[index])
-                for index, value in given.items():
-                    if value.shape.rank == 1 and found[index] is not None:
-                        if found[index].shape.rank == 2:
-                            found[index] = column_sum(found[index])
-                return [found[index] for index in present]
+                return [sum_like(found[index], given[index]) for index in present]
 
             return outputs, gradient
 
@@ -86,6 +82,12 @@ def transpose(matrix: tf.Tensor | Transposed) -> tf.Tensor:
     slower than the product alone. For a GPU, TensorFlow and XLA fold the two back into one.
     """
     return matrix.transpose if isinstance(matrix, Transposed) else tf.transpose(matrix)
+
+
+def sum_like(gradient: tf.Tensor | None, value: tf.Tensor) -> tf.Tensor | None:
+    """Adds up the rows' parts of the gradient, if `value` is a vector that they share."""
+    shared = gradient is not None and value.shape.rank == 1 and gradient.shape.rank == 2
+    return column_sum(gradient) if shared else gradient
 
 
 def column_sum(x: tf.Tensor) -> tf.Tensor:

@@ -15,14 +15,22 @@ class Packing:
     Args:
         like: tensors with the types and shapes of those to come.
         join: whether to join any.
+
+    Attributes:
+        specs: the types and shapes of what `pack` returns.
     """
 
-    def __init__(self, like: Sequence[tf.Tensor], join: bool) -> None:
+    def __init__(self, like: Sequence[tf.Tensor | tf.TensorSpec], join: bool) -> None:
         groups: dict[Any, list[int]] = {}
         for index, x in enumerate(like):
             joins = join and x.shape.rank == 2 and x.shape[1] is not None
             groups.setdefault(x.dtype.name if joins else index, []).append(index)
         self._like, self._groups = like, list(groups.values())
+        self.specs = []
+        for group in self._groups:
+            first = like[group[0]]
+            shape = [None, sum(like[i].shape[1] for i in group)] if group[1:] else first.shape
+            self.specs.append(tf.TensorSpec(shape, first.dtype))
 
     def pack(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """Returns one tensor for each group."""

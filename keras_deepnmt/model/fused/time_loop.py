@@ -13,8 +13,8 @@ import tensorflow as tf
 
 from keras_deepnmt.layers.chain import BlockChain
 from keras_deepnmt.layers.stack import CellOutput
-from keras_deepnmt.model.fused.cell import FusedCell, project
-from keras_deepnmt.model.fused.operation import Operation, Tensors, Transposed
+from keras_deepnmt.model.fused.cell import FusedCell
+from keras_deepnmt.model.fused.operation import Operation, Tensors, Transposed, sum_like
 from keras_deepnmt.model.fused.packing import Packing
 from keras_deepnmt.model.fused.step_tape import StepTape
 
@@ -41,8 +41,8 @@ class FusedUnroll:
         backwards: bool = False,
         real: tf.Tensor | None = None,
     ) -> CellOutput:
-        fused = FusedCell([cell], tf.shape(states[0])[0], self.precision)
-        projected = project(cell, inputs, self.precision)
+        fused = FusedCell([cell], self.precision)
+        projected = fused.project(inputs)
         loop = _Loop(fused, projected, states[0], memory[:3], backwards, real, self.compiled)
         output, *attended = loop.outputs()
         return CellOutput(output, None, *attended)
@@ -56,8 +56,10 @@ class FusedUnroll:
             return tf.concat([rightward, tf.reverse(leftward, [0])], 1)
 
         batch = tf.shape(real)[1]
-        terms = (project(*pair, self.precision) for pair in zip(cells, inputs, strict=True))
-        fused, state = FusedCell(cells, batch, self.precision), cells[0].first_states(2 * batch)[0]
+        terms = (
+            FusedCell([c], self.precision).project(x) for c, x in zip(cells, inputs, strict=True)
+        )
+        fused, state = FusedCell(cells, self.precision, batch), cells[0].first_states(2 * batch)[0]
         projected, real = list(map(joined, *terms)), joined(real, real)
         (output,) = _Loop(fused, projected, state, (), False, real, self.compiled).outputs()
         forward, backward = tf.split(output, 2, 1)
@@ -90,7 +92,7 @@ class _Loop:
         self.steps = tf.shape(self.projected[0])[0]
         masks = [] if self.real is None else [tf.cast(self.real, tf.float32)]
         self.sequences = [*self.projected, *masks]
-        self.values = tf.nest.flatten(list(self.cell.values.values()))
+        self.values = [w for each in self.cell.weights.values() for w in each if w is not None]
         self.constants = [*self.memory, *self.values, *self.cell.masks.values()]
 
         # One step outside the loop says what every step consists of. Its results go unused, so a
@@ -127,7 +129,7 @@ class _Loop:
             stored = packing.pack(tape.varying())
             return new[0], _write(outputs, time, new), _write(kept, time, stored)
 
-        start = self.arrays(self.first_outputs), self.arrays(packing.pack(self.tape.varying()))
+        start = self.arrays(self.first_outputs), self.arrays(packing.specs)
         _, outputs, kept = self.repeat(body, [self.state, *start], self.backwards)
         return [array.stack() for array in outputs], kept
 
@@ -161,28 +163,31 @@ class _Loop:
             kernels = (source for source in factored if id(source) not in map(id, self.memory))
             transposed = {id(k): Transposed(tf.linalg.matrix_transpose(k)) for k in kernels}
 
-        def step(time: tf.Tensor, d_state: tf.Tensor, kept: Any) -> Any:
-            """Returns the gradient of the earlier state, what is to be summed, and what stacked."""
+        zeros = [tf.zeros_like(source) for source in summed]
+        if self.compiled:  # Each row keeps its own sums, which saves kernels for reductions.
+            zeros = [
+                x + tf.zeros_like(self.state[:, :1]) if x.shape.rank == 1 else x for x in zeros
+            ]
+        factors = [tf.TensorSpec([None, n], x.dtype) for x in factored for n in x.shape[-2:]]
+        sums, stacks = Packing(zeros, self.compiled), Packing([*inputs, *factors], self.compiled)
+
+        def body(time: tf.Tensor, d_state: tf.Tensor, totals: Tensors, arrays: Any) -> Any:
             varying = self.packing.unpack([array.read(time) for array in kept])
             given = [(self.first_outputs[0], d_state), *zip(seeded, _at(seeds, time), strict=True)]
             found = self.tape.backward(varying, given, transposed)
-            stacked = tf.nest.flatten([found[id(x)] for x in (*inputs, *factored)])
-            return found[id(self.first_state)], [found[id(x)] for x in summed], stacked
+            parts = list(map(sum_like, (found[id(x)] for x in summed), zeros))
+            rows = tf.nest.flatten([found[id(x)] for x in (*inputs, *factored)])
+            return (
+                found[id(self.first_state)],
+                list(map(tf.add, totals, sums.pack(parts))),
+                _write(arrays, time, stacks.pack(rows)),
+            )
 
-        _, summands, rows = step(tf.constant(0), self.state, kept)  # For their shapes alone.
-        sums, stacks = Packing(summands, self.compiled), Packing(rows, self.compiled)
-
-        def body(time: tf.Tensor, d_state: tf.Tensor, totals: Tensors, arrays: Any) -> Any:
-            d_state, summands, rows = step(time, d_state, kept)
-            totals = list(map(tf.add, totals, sums.pack(summands)))
-            return d_state, totals, _write(arrays, time, stacks.pack(rows))
-
-        zeros = [tf.zeros_like(x) for x in sums.pack(summands)]
-        start = [tf.zeros_like(self.state), zeros, self.arrays(stacks.pack(rows))]
+        start = [tf.zeros_like(self.state), sums.pack(zeros), self.arrays(stacks.specs)]
         d_state, totals, arrays = self.repeat(body, start, not self.backwards)
         stacked = iter(stacks.unpack([array.stack() for array in arrays]))
         d_inputs = [next(stacked) for _ in inputs]
-        found = dict(zip(map(id, summed), sums.unpack(totals), strict=True))
+        found = dict(zip(map(id, summed), map(sum_like, sums.unpack(totals), summed), strict=True))
         for source in factored:
             total = deferred[id(source)](source, next(stacked), next(stacked))
             found[id(source)] = _shaped_like(total, source)
