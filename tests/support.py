@@ -87,6 +87,18 @@ TINY = {
     "dropout_source": 0.1,
     "dropout_target": 0.1,
     "log_steps": 2,
+    # With these, a run chooses nothing that would make its course depend on its length.
+    "linear_path": False,
+    "tie_embeddings": "decoder",
+    "schedule": "constant",
+    "warmup_steps": 0,
+    "average_decay": 0.999,
+    "unigram_bias": False,
+    "embedding_rate_factor": 1,
+    "weight_decay": 0,
+    "dropout_embedding": 0.1,
+    "dropout_hidden": 0.1,
+    "max_train_length": 100,
 }
 
 

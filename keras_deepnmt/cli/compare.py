@@ -60,14 +60,15 @@ def run(flags: Flags, values: Values) -> None:
             raise InputError(f"--report_only takes --output_dir and --architectures, not --{name}.")
         order = [*names, *study.architectures]
     else:
-        study = study.with_options(_recipe(values)).with_runs(names, flags.seeds)
+        recipe, is_new = _recipe(values), not study.options
+        study = study.with_options(recipe).with_runs(names, flags.seeds)
         search = {name: value for name, value in values.items() if name in _SEARCH}
         files = flags.test_source, flags.test_reference, flags.contrastive_set
         study = study.with_variants(names).with_tests(*files, search)
         start_tensorflow(pick(TrainingConfig, study.options))
         from keras_deepnmt.studies.compare import run_study
 
-        run_study(folder, study)
+        run_study(folder, study, recipe if is_new else None)
         order = [*study.architectures]
     from keras_deepnmt.studies.report import write_report
 

@@ -8,6 +8,7 @@ import logging
 import os
 import re
 import sys
+from pathlib import Path
 
 from keras_deepnmt.base.machine import cores
 from keras_deepnmt.config import TrainingConfig
@@ -26,6 +27,22 @@ def start_tensorflow(training: TrainingConfig | None = None) -> None:
 
     if training and training.precision == "bfloat16" and not tf.config.get_visible_devices("GPU"):
         log.warning("--precision=bfloat16 is for GPUs. On a CPU it is slower than float32.")
+
+
+def configure_xla(cache: Path) -> None:
+    """Has XLA run loops as CUDA graphs, and keep what it tunes and compiles for a GPU in `cache`.
+
+    Call this before `start_tensorflow`. What `XLA_FLAGS` already holds comes last, and so wins.
+    """
+    place = str(cache.absolute()).replace("\\", "\\\\").replace('"', '\\"')
+    ours = [
+        "--xla_gpu_enable_command_buffer=+WHILE",
+        f'--xla_gpu_per_fusion_autotune_cache_dir="{place}/xla_tuning"',
+        f'--xla_gpu_kernel_cache_file="{place}/xla_kernels"',
+        "--xla_gpu_enable_llvm_module_compilation_parallelism=true",  # The kernel cache needs it.
+    ]
+    if "tensorflow" not in sys.modules:
+        os.environ["XLA_FLAGS"] = " ".join([*ours, os.environ.get("XLA_FLAGS", "")])
 
 
 def _configure_process(for_training: bool) -> None:

@@ -36,6 +36,7 @@ _SIZES = (
     _Size(2e9, 256, 512, 16_000),  # This and the next are for GPUs only.
     _Size(8e9, 512, 1024, 32_000),
 )
+_ARCHITECTURE = ("enc_", "dec_", "linear_path", "cell", "transition_cell")
 _CHARACTERS_PER_TOKEN = 7  # Those of both sides, for each token of the longer one.
 
 
@@ -69,7 +70,7 @@ def choose(corpus: CorpusSize, gpus: Gpus | None, given: Mapping[str, Any]) -> d
         pieces = min(max(3 * math.sqrt(corpus.characters), 1000), size.most_pieces)
         chosen["vocab_size"] = _hundreds(max(pieces, 2 * corpus.alphabet + 300))
     if not given.get("init_from"):
-        chosen |= _new_model(size, state, given)
+        chosen |= _new_model(size, state, batch, given)
     if gpus:
         own_cells = not (given.get("cell") or given.get("transition_cell"))
         mixed = gpus.bfloat16 and own_cells and given.get("fused", True)
@@ -96,20 +97,24 @@ def _budget(
     return chosen, min(limits, default=epochs * characters)
 
 
-def _new_model(size: _Size, state: int, given: Mapping[str, Any]) -> dict[str, Any]:
+def _new_model(size: _Size, state: int, batch: int, given: Mapping[str, Any]) -> dict[str, Any]:
+    rate = 0.012 * min(128 / state, 1) * math.sqrt(min(batch / 1600, 1))
     one_vocabulary = given.get("joint_vocab", True) and not given.get("source_vocab")
     chosen = {
         "embedding_size": size.embedding_size,
         "state_size": size.state_size,
         "tie_embeddings": "all" if one_vocabulary else "decoder",
         "unigram_bias": True,
-        "learning_rate": float(f"{min(1.536 / state, 0.012):.2g}"),
+        "learning_rate": float(f"{rate:.2g}"),
         "embedding_rate_factor": 4.0,
     }
-    if not any(name.startswith(("enc_", "dec_")) or name.endswith("cell") for name in given):
+    if not any(name.startswith(_ARCHITECTURE) for name in given):
         chosen |= {"enc_transition_depth": 4, "linear_path": True}
     return chosen
 
 
 def _hundreds(number: float) -> int:
     return round(number / 100) * 100
+
+
+CHOSEN = frozenset(choose(CorpusSize(1, 1, 1), Gpus(1, True), {}))  # All that the rule can set.

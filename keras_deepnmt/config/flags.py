@@ -8,6 +8,7 @@ from typing import Any
 from absl import flags
 
 from keras_deepnmt.base.errors import InputError, suggestion
+from keras_deepnmt.config.defaults import CHOSEN
 from keras_deepnmt.config.flagfiles import FileArgument, as_text, expand_flagfiles, flag_name
 from keras_deepnmt.config.options import REQUIRED, Option
 
@@ -20,6 +21,7 @@ class OptionFlag(flags.Flag[Any]):
         required, text = option.default is REQUIRED, _OptionText(option)
         choices = f"<{'|'.join(option.choices)}>: " if option.choices else ""
         help = choices + option.help + " Required." * required
+        help += " A new run chooses it from the corpus." * (option.name in CHOSEN)
         default = None if required else option.default
         super().__init__(text, text, option.name, default, help, boolean=option.kind is bool)
 

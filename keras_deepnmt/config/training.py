@@ -22,7 +22,10 @@ _RATE: dict[str, Any] = {"minimum": 0, "below": 1}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainingConfig(LanguageOptions):
-    """The corpus, the vocabulary and the course of a training run."""
+    """The corpus, the vocabulary and the course of a training run.
+
+    An object of this class sets every option, so `train` then chooses none from the corpus.
+    """
 
     train_source: tuple[str, ...] = option(
         (),
@@ -55,6 +58,12 @@ class TrainingConfig(LanguageOptions):
     valid_target: tuple[str, ...] = option((), "Target side of each validation set.", path=True)
     valid_tsv: tuple[str, ...] = option((), "Validation sets as tab-separated files.", path=True)
     valid_tags: tuple[str, ...] = option((), "The tag of each validation set, or none.")
+    valid_pairs: int = option(
+        0,
+        "Hold this many pairs of the first corpus out of training, and validate on them if there is"
+        " no validation set.",
+        minimum=0,
+    )
     encoding: str | None = option(
         None, "Encoding of the corpora, unless it is UTF-8 or has a byte order mark."
     )
@@ -100,8 +109,8 @@ class TrainingConfig(LanguageOptions):
     seed: int = option(1, "Seeds initial weights, shuffling and dropout.", **SEED_RANGE)
     initializer: str = option(
         "glorot",
-        "How the weights start: with matrices scaled to their size and added depth that does"
-        " little at first, or as in the original, where narrow and deep models start slowly.",
+        "How weights are initialised: with matrices scaled to their size and deep blocks close to"
+        " the identity, or as in Nematus, with which narrow and deep models learn slowly at first.",
         choices=("glorot", "original"),
     )
     unigram_bias: bool = option(
@@ -157,7 +166,9 @@ class TrainingConfig(LanguageOptions):
     dropout_embedding: float = option(
         0.1, "Dropout on embedding features.", topic="Regularisation", **_RATE
     )
-    dropout_hidden: float = option(0.1, "Dropout on the inputs of all other products.", **_RATE)
+    dropout_hidden: float = option(
+        0.1, "Dropout on the inputs of all other matrix multiplications.", **_RATE
+    )
     dropout_source: float = option(0.0, "Dropout of whole source tokens.", **_RATE)
     dropout_target: float = option(0.0, "Dropout of whole target tokens.", **_RATE)
     loss: str | None = option(
@@ -201,7 +212,7 @@ class TrainingConfig(LanguageOptions):
         " their source.",
     )
     precision: str = option(
-        "float32", "Number type of the matrix products.", choices=("float32", "bfloat16")
+        "float32", "Number type of the matrix multiplications.", choices=("float32", "bfloat16")
     )
     deterministic: bool = option(
         False, "Use only operations that repeat to the bit. On a CPU they do anyway."
@@ -219,12 +230,6 @@ class TrainingConfig(LanguageOptions):
         self._check_tags()
         if self.new_vocab and not self.init_from:
             raise InputError("--new_vocab needs --init_from: a new model learns its own anyway.")
-        if self.ends_at_limit and not any(getattr(self, name) for name in LIMITS):
-            raise InputError(
-                f"--schedule={self.schedule} needs --max_steps, --max_epochs or --max_minutes."
-            )
-        if self.schedule == "inverse_sqrt" and not self.warmup_steps:
-            raise InputError("--schedule=inverse_sqrt needs --warmup_steps.")
         if self.schedule == "plateau" and 0 < self.patience <= self.plateau_patience:
             raise InputError(
                 f"--patience={self.patience} would end the run before"
@@ -232,6 +237,22 @@ class TrainingConfig(LanguageOptions):
             )
         if len(self.profile_steps) > 2 or list(self.profile_steps) != sorted(self.profile_steps):
             raise InputError("--profile_steps takes N, or FIRST,LAST in rising order.")
+
+    def check_schedule(self) -> None:
+        """Refuses a schedule that lacks what it needs, once a run has chosen its defaults."""
+        if self.ends_at_limit and not any(getattr(self, name) for name in LIMITS):
+            raise InputError(
+                f"--schedule={self.schedule} needs --max_steps, --max_epochs or --max_minutes."
+            )
+        if self.schedule == "inverse_sqrt" and not self.warmup_steps:
+            raise InputError("--schedule=inverse_sqrt needs --warmup_steps.")
+        if self.schedule == "plateau" and not self.validates:
+            raise InputError("--schedule=plateau needs a validation set.")
+
+    @property
+    def validates(self) -> bool:
+        """Whether the run has a validation set, of its own or held out."""
+        return bool(self._count("valid") or self.valid_pairs)
 
     @property
     def ends_at_limit(self) -> bool:
@@ -245,6 +266,8 @@ class TrainingConfig(LanguageOptions):
 
     def tags(self, split: str) -> list[str]:
         """Returns the tag of each "train" or "valid" text, file pairs first; "" for none."""
+        if split == "valid" and self.valid_pairs and not self._count(split):
+            return self.tags("train")[:1]
         given = getattr(self, f"{split}_tags") or ["none"] * self._count(split)
         return ["" if tag == "none" else tag for tag in given]
 

@@ -22,6 +22,7 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_folder
 from keras_deepnmt.base.limits import MAX_SOURCE_TOKENS, MAX_TARGET_TOKENS
 from keras_deepnmt.base.progress import progress_bar
+from keras_deepnmt.data.holdout import Remainder
 from keras_deepnmt.data.tokenisers import Tokeniser
 from keras_deepnmt.formats.opening import display_name
 from keras_deepnmt.formats.parallel import ParallelText
@@ -94,6 +95,8 @@ def cache_key(text: ParallelText, source: Vocabulary, target: Vocabulary, max_le
         repr((_LAYOUT, source.digest, target.digest, max_length, text.encoding)).encode()
     )
     key.update(target.kept_spaces.encode())
+    if isinstance(text, Remainder):
+        key.update(b" ".join(sorted(text.keys)))
     for path in text.files:
         with open(path, "rb") as stream:
             key.update(hashlib.file_digest(stream, "sha256").digest())

@@ -20,6 +20,7 @@ from keras_deepnmt.config import ModelConfig, SearchConfig, TrainingConfig
 from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.options import not_default, pick
 from keras_deepnmt.config.training import LIMITS
+from keras_deepnmt.data.holdout import survey
 from keras_deepnmt.evaluation import contrastive
 from keras_deepnmt.evaluation.contrastive import Entry, read_contrastive
 from keras_deepnmt.evaluation.metrics import evaluate
@@ -32,20 +33,22 @@ from keras_deepnmt.storage.metadata import file_digest
 from keras_deepnmt.studies.results import RESULT, Result, read_results, run_folder
 from keras_deepnmt.studies.study import Study
 from keras_deepnmt.studies.variants import SIZE_OF, read_variant
-from keras_deepnmt.training.api import run_training
+from keras_deepnmt.training.api import run_training, with_defaults
 from keras_deepnmt.training.monitoring.validation import validation_sets
 from keras_deepnmt.training.state.preparation import training_texts
+from keras_deepnmt.training.update.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
 TestSets = dict[str, tuple[list[str], list[str]]]
 
 
-def run_study(folder: Path, study: Study) -> None:
-    """Trains and measures the runs that are not done, or were done with another budget or data."""
+def run_study(folder: Path, study: Study, given: Mapping[str, Any] | None = None) -> None:
+    """Trains and measures the runs that are not done, or were done with another budget or data.
+
+    A new study passes the options that it was `given`. It chooses the others once, for all rows.
+    """
     config = pick(TrainingConfig, study.options)
-    if not any(getattr(config, limit) for limit in LIMITS):
-        raise InputError("A comparison needs a budget: --max_steps, --max_epochs or --max_minutes.")
     texts = training_texts(config)
     for name, path in config.text_files():
         if not is_regular(path):
@@ -54,6 +57,12 @@ def run_study(folder: Path, study: Study) -> None:
     if not validation:
         raise InputError("A comparison needs --valid_source and --valid_target.")
     tests = _read_test_sets(study.tests, config.encoding)
+    if given is not None:  # Naming a depth leaves the architecture to the rows.
+        recipe = with_defaults({**given, "enc_depth": 1}, survey(texts).size, Cluster())
+        study = dataclasses.replace(study, options={}).with_options(recipe)
+        config = pick(TrainingConfig, study.options)
+    if not any(getattr(config, limit) for limit in LIMITS):
+        raise InputError("A comparison needs a budget: --max_steps, --max_epochs or --max_minutes.")
     corpus = [file_digest(Path(path)) for text in texts for path in text.files]
     if study.corpus and study.corpus != corpus:
         raise InputError(f"The runs in {folder} had another corpus. Use a new --output_dir.")
@@ -116,6 +125,8 @@ def _measure(
     entries: Sequence[Entry],
 ) -> dict[str, Any]:
     config = pick(TrainingConfig, values)
+    # With every option given, no run chooses any of its own.
+    values = dataclasses.asdict(pick(ModelConfig, values)) | dataclasses.asdict(config)
     model, progress = run_training(place, values, not_default(config), beside=[RESULT])
     language = next(iter(language_tags(config.valid_tags[:1])))
     translator = Translator.from_model(model, **dataclasses.asdict(search)).to(language)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,20 @@ from absl.flags import FlagValues
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import ModelConfig, TrainingConfig
+from keras_deepnmt.config.defaults import CorpusSize, choose
+from keras_deepnmt.config.flagfiles import as_text
+from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.options import not_default, pick
 from keras_deepnmt.config.run import FolderOptions, from_flags, resolve
+from keras_deepnmt.data import holdout
 from keras_deepnmt.data.intake import rereadable_texts, warn_of_leaks
+from keras_deepnmt.formats.parallel import ParallelText
 from keras_deepnmt.layers.chain import CellClass
 from keras_deepnmt.model.custom import Loss, find_cell, find_loss, name_of
 from keras_deepnmt.model.model import TranslationModel
+from keras_deepnmt.storage.folder import CACHE
 from keras_deepnmt.training.monitoring.callbacks import check_callbacks
-from keras_deepnmt.training.monitoring.validation import validation_sets
+from keras_deepnmt.training.monitoring.validation import Pairs, validation_sets
 from keras_deepnmt.training.run import take_updates
 from keras_deepnmt.training.sentences import Sentences, as_files
 from keras_deepnmt.training.state import checkpoints, preparation
@@ -29,6 +36,9 @@ from keras_deepnmt.training.state.saved_options import run_options
 from keras_deepnmt.training.update.cluster import Cluster
 from keras_deepnmt.training.update.schedule import Progress
 
+log = logging.getLogger(__name__)
+
+_HELD_OUT = "held_out.json"
 _NAMED = ("cell", "transition_cell", "loss")
 
 
@@ -47,9 +57,10 @@ def train(
 ) -> TranslationModel:
     """Trains a model in `model_dir`, or resumes the run that is there with the options it had.
 
-        train("model", preset="bideep,multi30k", train_source="train.en", train_target="train.de")
-        train("model", preset="bideep,multi30k", data=(sources, targets))
+        train("model", train_source="train.en", train_target="train.de")
+        train("model", preset="bideep", data=(sources, targets))
 
+    A new run chooses the options that it is not given from the corpus's size and the device.
     Progress is shown if the logger "keras_deepnmt" is enabled for INFO.
 
     Args:
@@ -108,29 +119,24 @@ def run_training(
     config = pick(TrainingConfig, values)
     if config.loss:
         find_loss(config.loss)
-    if config.schedule == "plateau" and not (config.valid_source or config.valid_tsv):
-        raise InputError("--schedule=plateau needs a validation set.")
     check_callbacks(callbacks)
     if config.deterministic:
         tf.config.experimental.enable_op_determinism()
     cluster = Cluster()
     with contextlib.ExitStack() as stack:
-        sets = []
+        sets: list[Pairs] = []
         try:
             if cluster.is_chief:
                 stack.enter_context(locked_folder(folder, beside))
                 with rereadable_texts(preparation.training_texts(config)) as texts:
-                    sets = validation_sets(config)
-                    prepared = preparation.prepare(folder, texts, values, given, asked)
-                    if sets and not checkpoints.exist(folder):
-                        warn_of_leaks(texts, *sets[0])
+                    config, prepared, sets = _start(folder, texts, values, given, asked, cluster)
         except Exception:
             cluster.highest([True])
             raise
         if cluster.highest([False])[0]:
             raise InputError("The chief could not start the run; its log says why.")
         if not cluster.is_chief:
-            prepared = preparation.join(folder, config)
+            config, prepared = preparation.join(folder, values)
         try:
             return take_updates(folder, config, cluster, prepared, sets, callbacks)
         except (
@@ -142,6 +148,41 @@ def run_training(
                 "Lost contact with another worker. Start all of them again to resume from the last"
                 f" checkpoint. ({error.message.splitlines()[0]:.150})"
             ) from None
+
+
+def with_defaults(values: Mapping[str, Any], size: CorpusSize, cluster: Cluster) -> dict[str, Any]:
+    """Returns `values` with the defaults that suit the corpus and the devices, and logs those."""
+    if chosen := choose(size, cluster.gpus(), values):
+        flags = " ".join(f"--{name}={as_text(value)}" for name, value in sorted(chosen.items()))
+        log.info(
+            "Chosen for %s characters on %s: %s", f"{size.characters:,}", cluster.describe(), flags
+        )
+    return merge(chosen, values)
+
+
+def _start(
+    folder: Path,
+    texts: list[ParallelText],
+    values: Mapping[str, Any],
+    given: Mapping[str, Any],
+    asked: Collection[str],
+    cluster: Cluster,
+) -> tuple[TrainingConfig, preparation.Prepared, list[Pairs]]:
+    """Does the chief's work before the first update. Only a new run chooses defaults."""
+    sets = validation_sets(pick(TrainingConfig, values))
+    survey = None if checkpoints.exist(folder) else holdout.survey(texts)
+    if survey:
+        values = with_defaults(values, survey.size, cluster)
+    config, held = pick(TrainingConfig, values), []
+    if config.valid_pairs:
+        held = holdout.held_out(texts, config.valid_pairs, folder / CACHE / _HELD_OUT, survey)
+        texts = [holdout.Remainder.of(text, held) for text in texts]
+    prepared = preparation.prepare(folder, texts, values, given, asked)
+    if survey and sets:
+        warn_of_leaks(texts, *sets[0])
+    if held and not sets:
+        sets = [([source for source, _ in held], [target for _, target in held])]
+    return config, prepared, sets
 
 
 def _found(option: str, value: Any) -> Any:

@@ -1,8 +1,10 @@
 """The training loop. Every worker runs it in step; only the chief has a `Reporter`."""
 
+import contextlib
 import dataclasses
 import logging
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -43,6 +45,7 @@ class Loop:
     def run(self) -> str:
         """Returns why the run ended."""
         self._meter, self._bad_in_a_row = Meter(), 0
+        self._shapes: set[tuple[int, ...]] = set()
         self._ahead = _UPDATES_AHEAD if self.cluster.has_gpu and not self.callbacks else 1
         reason = self.reason_to_stop()
         if reason:
@@ -72,11 +75,32 @@ class Loop:
         self._rate = learning_rate(
             self.config, progress.step + 1, self._share(), progress.rate_factor
         )
-        with self.profiler.update(progress.step + 1):
+        with self.profiler.update(progress.step + 1), self._compiling(batch):
             outcome = self.step.function(batch, tf.constant(self._rate))
         progress.step += 1
         progress.position = Position(*after.numpy().tolist())
         return batch, outcome
+
+    @contextlib.contextmanager
+    def _compiling(self, batch: Batch) -> Iterator[None]:
+        """Announces that XLA will compile for a new shape of batch, and explains if that fails."""
+        if not self.config.jit_compile or (shape := tuple(batch.source.shape)) in self._shapes:
+            yield
+            return
+        self._shapes.add(shape)
+        log.info("Compiling for %d sentences of %d tokens, which takes about a minute.", *shape)
+        try:
+            yield
+        except (
+            tf.errors.InvalidArgumentError,
+            tf.errors.InternalError,
+            tf.errors.UnimplementedError,
+            tf.errors.FailedPreconditionError,
+        ) as error:
+            raise InputError(
+                "XLA could not compile the training step. Add --nojit_compile to train without it."
+                f" ({error.message:.400})"
+            ) from error
 
     def _must_wait(self) -> bool:
         config = self.config

@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+import tensorflow as tf
 
 from keras_deepnmt.storage.folder import checkpoints
 from support import read_checkpoint
@@ -25,6 +26,7 @@ def on_gpu(scripted, monkeypatch):
     scripted.waits, scripted.bad = set(), set()
     scripted.applied = lambda: Pending(scripted, len(scripted.rates) not in scripted.bad)
     monkeypatch.setattr("keras_deepnmt.training.update.cluster.Cluster.has_gpu", True)
+    monkeypatch.setattr("keras_deepnmt.training.update.cluster.Cluster.gpus", lambda _: None)
     return scripted
 
 
@@ -66,3 +68,13 @@ def test_a_signal_saves_all_updates_that_were_under_way(train, on_gpu, tmp_path)
     on_gpu.during[3] = lambda: signal.raise_signal(signal.SIGTERM)
     train(tmp_path, status=128 + signal.SIGTERM, log_steps=50)
     assert [each["step"] for each in saved(tmp_path)] == [len(on_gpu.rates)] == [10]
+
+
+def test_a_step_that_xla_cannot_compile_names_the_flag(train, scripted, tmp_path):
+    def fail():
+        raise tf.errors.InvalidArgumentError(None, None, "Detected unsupported operations")
+
+    scripted.during[1] = fail
+    log = train(tmp_path, jit_compile=True, max_steps=2, status=1).err
+    assert "takes about a minute" in log
+    assert "--nojit_compile" in log.splitlines()[-1]

@@ -44,6 +44,7 @@ class Reporter(contextlib.AbstractContextManager["Reporter"]):
         self._saved = progress.step if checkpoints.exist(folder) else None
         self._loss: float | None = None
         self._speed = RecentSpeed()
+        self._estimate_at = progress.seconds + 30
         self._measured: dict[int, Validation] = {}
         checkpoints.set_aside_later(folder, progress.step)
         self._summaries = Summaries(folder, progress.step)
@@ -87,6 +88,9 @@ class Reporter(contextlib.AbstractContextManager["Reporter"]):
             parts.append(f"{speed:,.0f} tokens/s")
         if (left := self._speed.seconds_left()) is not None:
             parts.append(f"{min(share, 1):.0%} done, {tqdm.format_interval(left)} left")
+            if progress.seconds > self._estimate_at:
+                self._estimate_at = math.inf
+                log.info("At this speed, the run ends in about %d minutes.", math.ceil(left / 60))
         self._bar.set_description_str(" | ".join(parts), refresh=False)
         self._bar.update(progress.step - self._bar.n)
 

@@ -14,7 +14,9 @@ import keras_deepnmt
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import atomic_file
 from keras_deepnmt.config import ModelConfig, TrainingConfig
+from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.options import pick
+from keras_deepnmt.config.run import read_options
 from keras_deepnmt.config.training import VOCABULARY_OPTIONS
 from keras_deepnmt.data import cache
 from keras_deepnmt.data.vocabularies import learn_vocabularies, warn_of_poor_fit
@@ -67,6 +69,7 @@ def prepare(
 ) -> Prepared:
     """Readies the locked `folder` for a run with `values`. The rest is as in `run_training`."""
     config, resuming = pick(TrainingConfig, values), bool(checkpoints(folder))
+    config.check_schedule()
     parent = _parent(folder, config)
     learnt = not config.source_vocab and (config.new_vocab or not config.init_from)
     if resuming:
@@ -100,8 +103,8 @@ def prepare(
     return Prepared(model, corpora, save_options)
 
 
-def join(folder: Path, config: TrainingConfig) -> Prepared:
-    """Opens what the chief has prepared, and writes nothing."""
+def join(folder: Path, values: Mapping[str, Any]) -> tuple[TrainingConfig, Prepared]:
+    """Opens what the chief has prepared, with the defaults that it chose, and writes nothing."""
     if not (folder / CACHE / _CURRENT).exists():
         raise InputError(
             f"All workers must share one --model_dir, but {folder} is not the chief's."
@@ -110,8 +113,10 @@ def join(folder: Path, config: TrainingConfig) -> Prepared:
     corpora = [cache.EncodedCorpus.open(folder / CACHE / name) for name in names]
     if not all(corpora):
         raise InputError(f"This worker cannot read the encoded corpus in {folder / CACHE}.")
+    chosen = {} if checkpoints(folder) else read_options(folder / FLAGS)
+    config = pick(TrainingConfig, merge(chosen, values))
     model = _starting_model(folder, config, Metadata.read(folder), _parent(folder, config))
-    return Prepared(model, [*filter(None, corpora)])
+    return config, Prepared(model, [*filter(None, corpora)])
 
 
 def model_arguments(config: TrainingConfig) -> dict[str, Any]:

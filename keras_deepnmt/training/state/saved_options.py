@@ -20,7 +20,7 @@ from keras_deepnmt.storage.metadata import CONFIG
 log = logging.getLogger(__name__)
 
 FLAGS = "train.flags"
-_AT_THE_START = ("init_from", "new_vocab", "initializer", "unigram_bias")
+_AT_THE_START = ("init_from", "new_vocab", "initializer", "unigram_bias", "valid_pairs")
 _IN_VALIDATION = (
     "valid_tags",
     "valid_steps",
@@ -91,7 +91,7 @@ def warn_of_unused(
     if config.schedule != "plateau":
         plateau = changed(config, ("plateau_patience", "plateau_factor"), TrainingConfig)
         warn(plateau, "without --schedule=plateau")
-    if not (config.valid_source or config.valid_tsv):
+    if not config.validates:
         warn(changed(config, _IN_VALIDATION, TrainingConfig), "without a validation set")
     if len(steps := config.profile_steps) == 2 and steps[0] > (config.max_steps or steps[0]):
         warn(["profile_steps"], "outside the run's updates")

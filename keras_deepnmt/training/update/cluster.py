@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.config.defaults import Gpus
 
 
 class Cluster:
@@ -27,6 +28,16 @@ class Cluster:
     def has_gpu(self) -> bool:
         """Whether the updates run on GPUs."""
         return bool(tf.config.get_visible_devices("GPU"))
+
+    def gpus(self) -> Gpus | None:
+        """Returns what the choice of defaults needs to know of the GPUs, if there are any."""
+        if not self.has_gpu:
+            return None
+        with tf.compat.v1.Session(graph=tf.Graph()) as session:
+            sizes = [d.memory_limit_bytes for d in session.list_devices() if d.device_type == "GPU"]
+        cards = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+        has_bfloat16 = all(card.get("compute_capability", ()) >= (8, 0) for card in cards)
+        return Gpus(self.replicas * min(sizes) / 1e9, has_bfloat16)
 
     def describe(self) -> str:
         """Names the devices in a few words."""
