@@ -2,7 +2,7 @@
 
 import argparse
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -14,10 +14,11 @@ from keras_deepnmt.config.options import pick
 from keras_deepnmt.config.run import resolve
 from keras_deepnmt.inference.graph import InferenceGraph, Settings, Tokens
 from keras_deepnmt.layers import initializers
-from keras_deepnmt.model.batch import Batch
+from keras_deepnmt.model.batch import BATCH_SPEC, Batch
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.training.state.preparation import model_arguments
 from keras_deepnmt.training.update.cluster import Cluster
+from keras_deepnmt.training.update.gradients import gradients
 from keras_deepnmt.training.update.optimizer import Optimizer
 from keras_deepnmt.training.update.step import TrainStep
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
@@ -39,6 +40,7 @@ class Work(NamedTuple):
 
     function: Any
     arguments: tuple[Any, ...]
+    state: Sequence[tf.Variable] = ()  # the optimiser's
 
     def __call__(self) -> Any:
         return tf.nest.map_structure(lambda x: x.numpy(), self.function(*self.arguments))
@@ -61,7 +63,7 @@ def new_model(
     """Returns an architecture at the paper's size. Without a `seed`, its weights are not drawn."""
     values = resolve(f"{preset},paper") | (TINY if tiny else {}) | options
     config = pick(TrainingConfig, values)
-    words = DictionaryVocabulary([None] * config.vocab_size)
+    words = DictionaryVocabulary([f"w{index}" for index in range(config.vocab_size)])
     # From the paper's tiny initial weights, any model's loss is that of a uniform guess.
     with initializers.seeded(seed, "glorot"):
         model = TranslationModel(pick(ModelConfig, values), words, words, **model_arguments(config))
@@ -78,22 +80,34 @@ def random_batch(model: TranslationModel, rows: int, length: int) -> Batch:
 
 def update(model: TranslationModel, config: TrainingConfig, batch: Batch) -> Work:
     """Returns an update of `deepnmt train`."""
-    cluster = Cluster(tf.distribute.get_strategy())
-    step = TrainStep(model, Optimizer(model, config), config, cluster)
-    return Work(step.function, (batch, tf.constant(config.learning_rate)))
+    optimizer = Optimizer(model, config)
+    step = TrainStep(model, optimizer, config, Cluster(tf.distribute.get_strategy()))
+    state = tf.nest.flatten([optimizer.groups, optimizer.updates])
+    return Work(step.function, (batch, tf.constant(config.learning_rate)), state)
+
+
+def reference_update(
+    model: TranslationModel, config: TrainingConfig, batch: Batch
+) -> tuple[float, float]:
+    """Returns the mean loss and the norm of its gradient, computed operation by operation."""
+    values = {name: tf.constant(array) for name, array in model.arrays().items()}
+    found, tokens = gradients(model, config, values, batch), int(tf.size(batch.target))
+    norm = tf.linalg.global_norm(list(found.by_name.values()))
+    return float(found.loss) / tokens, float(norm) / tokens
 
 
 def search(model: TranslationModel, batch: Batch, compiled: bool) -> Work:
     """Returns the best log-probabilities of a search for translations as long as their sources."""
-    graph, (rows, length) = InferenceGraph([model]), batch.source.shape
+    graph, length = InferenceGraph([model]), batch.source.shape[1]
 
     def best(ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         settings = Settings.of(SearchConfig(min_length=length - 1, max_length=length))
-        slots = tf.constant([BEAM] * rows, tf.int64)
+        slots = tf.fill(tf.shape(lengths), tf.constant(BEAM, tf.int64))
         width = BEAM if compiled else None
         return graph.translate(Tokens(ids, lengths), slots, settings, width=width).log_prob[:, 0]
 
-    return Work(tf.function(best, autograph=False, jit_compile=compiled), batch[:2])
+    signature = None if compiled else BATCH_SPEC[:2]  # Without XLA, finished sentences drop out.
+    return Work(tf.function(best, signature, autograph=False, jit_compile=compiled), batch[:2])
 
 
 @contextlib.contextmanager

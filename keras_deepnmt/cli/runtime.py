@@ -39,7 +39,6 @@ def configure_xla(cache: Path) -> None:
         "--xla_gpu_enable_command_buffer=+WHILE",
         f'--xla_gpu_per_fusion_autotune_cache_dir="{place}/xla_tuning"',
         f'--xla_gpu_kernel_cache_file="{place}/xla_kernels"',
-        "--xla_gpu_enable_llvm_module_compilation_parallelism=true",  # The kernel cache needs it.
     ]
     if "tensorflow" not in sys.modules:
         os.environ["XLA_FLAGS"] = " ".join([*ours, os.environ.get("XLA_FLAGS", "")])

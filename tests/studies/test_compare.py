@@ -146,7 +146,7 @@ def test_a_row_is_any_variant_and_its_name_says_all_that_it_changes(
 
 
 def test_a_flag_for_the_whole_study_holds_for_every_architecture(compare, recipe, measured):
-    compare(**recipe, linear_path=True)
+    compare(**recipe | {"linear_path": True})
     compare(architectures="bideep")
     assert [run["linear_path"] for run in measured] == [True, True]
 
@@ -177,7 +177,7 @@ def test_a_budget_grows_for_all_runs_or_for_none(compare, recipe, measured, tmp_
     assert "--max_steps was 3, now 2" in compare(1, max_steps=2).err
 
     shutil.rmtree(tmp_path / "s")
-    compare(**recipe, schedule="linear")
+    compare(**recipe | {"schedule": "linear"})
     assert "would have another schedule" in compare(1, max_steps=3).err
 
 

@@ -1,0 +1,92 @@
+"""Writes a folder that checks and times an update and a search on a machine that has only JAX.
+
+It holds the programs as StableHLO, seeds for their inputs, the CPU's results, and `run_bundle.py`.
+"""
+
+import gzip
+import json
+import shutil
+import zlib
+from pathlib import Path
+from typing import Any
+
+import measuring
+import run_bundle
+from keras_deepnmt.cli.runtime import start_tensorflow
+
+_LARGE = 4  # The large batch is the small one this many times, so its gradient is the same.
+
+
+def weight_spec(name: str, shape: tuple[int, ...]) -> dict[str, Any]:
+    """Returns how `run_bundle.draw` makes a weight."""
+    if len(shape) == 2:
+        inputs = shape[1] if name.endswith("table") else shape[0]
+        return {"shape": shape, "seed": zlib.crc32(name.encode()), "deviation": inputs**-0.5}
+    return {"shape": shape, "dtype": "float32", "values": int(name.endswith("gamma"))}
+
+
+def input_specs(work: Any, weights: dict[str, Any]) -> list[dict[str, Any]]:
+    """Describes the program's inputs. Variables that are not `weights` are Adam's, and zero."""
+    import tensorflow as tf
+
+    def given(tensor: Any, values: Any) -> dict[str, Any]:
+        return {"shape": list(tensor.shape), "dtype": tensor.dtype.name, "values": values}
+
+    traced = work.function.get_concrete_function(*work.arguments)
+    variables = {id(variable.handle): given(variable, 0) for variable in work.state}
+    variables |= {id(w.value.handle): weight_spec(n, tuple(w.shape)) for n, w in weights.items()}
+    arguments = [given(x, x.numpy().tolist()) for x in tf.nest.flatten(work.arguments)]
+    return [*arguments, *(variables[id(handle)] for handle in traced.captured_inputs)]
+
+
+def main() -> None:
+    start_tensorflow()
+    import tensorflow as tf
+
+    import workloads
+
+    parser = measuring.parser(__doc__)
+    parser.add_argument("output_dir", type=Path, help="a new folder")
+    parser.add_argument("--preset", default="bideep_large")
+    workloads.add_flags(parser)
+    flags = parser.parse_args()
+    flags.output_dir.mkdir()
+
+    def seeded(**options: Any) -> Any:
+        model, config = workloads.new_model(flags.preset, flags.tiny, **options)
+        specs = {name: weight_spec(name, shape) for name, shape in model.shapes().items()}
+        return model.assign({name: run_bundle.draw(spec) for name, spec in specs.items()}), config
+
+    plain, config = seeded(fused=False)
+    batch = workloads.random_batch(plain, flags.rows, flags.length)
+    loss, norm = workloads.reference_update(plain, config, batch)
+    log_probs = workloads.search(plain, batch, compiled=False)().tolist()
+    del plain
+
+    model, config = seeded(**workloads.FOR_A_GPU)
+    weights, tokens, programs = model.named_weights(), flags.rows * flags.length, {}
+    multiplied = [w.shape for name, w in weights.items() if name.endswith("kernel")]
+    flop = 2 * sum(
+        rows * columns for rows, columns in [*multiplied, model.output_weights()[0].shape]
+    )
+
+    def add(name: str, work: Any, **facts: Any) -> None:
+        with workloads.as_for_a_gpu():
+            text = work.stablehlo()
+        (flags.output_dir / f"{name}.mlir.gz").write_bytes(gzip.compress(text.encode()))
+        programs[name] = {"inputs": input_specs(work, weights), **facts}
+
+    step = workloads.update(model, config, batch)
+    for name, times in (("update", 1), ("large_update", _LARGE)):
+        rows = type(batch)(*(tf.concat([field] * times, 0) for field in batch))
+        count, work = times * tokens, step._replace(arguments=(rows, step.arguments[1]))
+        expected = {0: loss * count, 3: norm}  # By their places in `Outcome`.
+        add(name, work, expected=expected, tolerance=0.05, tokens=count, flop=3 * flop * count)
+    work = workloads.search(model, batch, compiled=True)
+    add("search", work, expected={0: log_probs}, tolerance=0.02, tokens=tokens)
+    (flags.output_dir / "programs.json").write_text(json.dumps(programs))
+    shutil.copy(run_bundle.__file__, flags.output_dir)
+
+
+if __name__ == "__main__":
+    main()
