@@ -1,6 +1,6 @@
 """Compiles an update for an NVIDIA H100, and counts its kernel launches. It needs no GPU.
 
-    pip install "jax==0.10.2" jax-cuda12-pjrt==0.10.2 jax-cuda12-plugin==0.10.2 nvidia-cuda-nvcc-cu12
+    pip install jax==0.10.2 jax-cuda12-{pjrt,plugin}==0.10.2 nvidia-cuda-nvcc-cu12
 
 Autotuning needs a device and is off, so a real H100 may fuse a little differently.
 """

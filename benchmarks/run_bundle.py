@@ -10,7 +10,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
+from jax.extend.backend import get_backend, get_compile_options
 
 _CALLS = 20
 
@@ -25,23 +27,28 @@ def draw(spec: dict[str, Any]) -> np.ndarray:
 
 def run(folder: Path, name: str, program: dict[str, Any]) -> bool:
     """Prints a line on one program, and returns whether it agrees with the CPU."""
-    import jax
-    from jax.extend.backend import get_backend, get_compile_options
-
-    jax.config.update("jax_enable_x64", True)  # Some inputs are int64.
     device, started = jax.devices()[0], time.perf_counter()
     text = gzip.decompress((folder / f"{name}.mlir.gz").read_bytes()).decode()
     loaded = get_backend().compile_and_load(text, [device], get_compile_options(1, 1))
     compiling = time.perf_counter() - started
     inputs = [jax.device_put(draw(spec), device) for spec in program["inputs"]]
-    results = loaded.execute(inputs)
+
+    def call() -> list[Any]:
+        results = jax.block_until_ready(loaded.execute(inputs))
+        # An update uses up its variables, and returns their new values last.
+        spent = [index for index, x in enumerate(inputs) if x.is_deleted()]
+        for index, value in zip(reversed(spent), reversed(results), strict=False):
+            inputs[index] = value
+        return results
+
+    results = call()
     difference = max(
         np.abs(np.asarray(results[int(index)]) / np.array(expected) - 1).max()
         for index, expected in program["expected"].items()
     )
     calls, started = 0, time.perf_counter()
     while calls < _CALLS and time.perf_counter() - started < 10:
-        jax.block_until_ready(loaded.execute(inputs))
+        call()
         calls += 1
     seconds, agrees = (time.perf_counter() - started) / calls, difference <= program["tolerance"]
     rate = f", {program['flop'] / seconds / 1e12:.3g} TFLOP/s" if "flop" in program else ""
@@ -57,5 +64,6 @@ def run(folder: Path, name: str, program: dict[str, Any]) -> bool:
 if __name__ == "__main__":
     here = Path(__file__).parent
     programs = json.loads((here / "programs.json").read_bytes())
-    verdicts = [run(here, name, program) for name, program in programs.items()]
+    with jax.enable_x64():  # Some inputs are int64.
+        verdicts = [run(here, name, program) for name, program in programs.items()]
     sys.exit(0 if all(verdicts) else 1)

@@ -100,14 +100,15 @@ def search(model: TranslationModel, batch: Batch, compiled: bool) -> Work:
     """Returns the best log-probabilities of a search for translations as long as their sources."""
     graph, length = InferenceGraph([model]), batch.source.shape[1]
 
-    def best(ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def best(ids: tf.Tensor) -> tf.Tensor:
+        lengths = tf.fill(tf.shape(ids)[:1], length)
         settings = Settings.of(SearchConfig(min_length=length - 1, max_length=length))
         slots = tf.fill(tf.shape(lengths), tf.constant(BEAM, tf.int64))
         width = BEAM if compiled else None
         return graph.translate(Tokens(ids, lengths), slots, settings, width=width).log_prob[:, 0]
 
-    signature = None if compiled else BATCH_SPEC[:2]  # Without XLA, finished sentences drop out.
-    return Work(tf.function(best, signature, autograph=False, jit_compile=compiled), batch[:2])
+    signature = None if compiled else BATCH_SPEC[:1]  # Without XLA, finished sentences drop out.
+    return Work(tf.function(best, signature, autograph=False, jit_compile=compiled), batch[:1])
 
 
 @contextlib.contextmanager

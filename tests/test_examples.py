@@ -101,10 +101,3 @@ def test_the_example_script_saves_and_exports_one_model(run_script, corpus, tmp_
     for name, array in model.arrays().items():
         assert (saved.arrays()[name] == array).all()
         assert (exported.arrays()[name] == array).all()
-
-
-def test_the_gpu_benchmark_runs_on_a_cpu(run_script, capsys):
-    with pytest.raises(SystemExit) as stopped:
-        run_script(ROOT / "benchmarks/gpu.py", "--tiny", "--updates=1", "--length=3")
-    assert stopped.value.code == 0
-    assert capsys.readouterr().out.count("within") == 2

@@ -39,7 +39,7 @@ class Packing:
 
     def unpack(self, packed: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """Undoes `pack`, also for tensors that have since been stacked over time."""
-        found = {}
+        found: dict[int, tf.Tensor] = {}
         for group, x in zip(self._groups, packed, strict=True):
             widths = [self._like[index].shape[-1] for index in group]
             found.update(zip(group, tf.split(x, widths, -1) if group[1:] else [x], strict=True))
