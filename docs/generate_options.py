@@ -1,5 +1,6 @@
 """Prints options.md from the declarations that the flags come from. `make docs` runs this."""
 
+import collections
 from collections.abc import Iterable
 
 from keras_deepnmt.cli.main import COMMANDS, command_options, command_summary
@@ -34,6 +35,9 @@ def print_table(options: Iterable[Option]) -> None:
 
 
 print(HEAD)
+uses = collections.Counter(o.help for c in COMMANDS for o in command_options(c).values())
+grouped = declared_options(*GROUPS.values()).values()
+common = {}
 for command in COMMANDS:
     print(f"\n## `{command}`\n\n{command_summary(command)}")
     own = command_options(command)
@@ -45,7 +49,12 @@ for command in COMMANDS:
             link = f"[{title.lower()} options](#{title.lower()}-options)"
             print(f"Takes the {link}{left_out and ', except ' + left_out}.")
             own = {name: option for name, option in own.items() if name not in shared}
-    print_table(own.values())
+    if repeated := {n: o for n, o in own.items() if uses[o.help] > 2 and o not in grouped}:
+        print(f"Takes the [common flags](#common-flags) `--{'`, `--'.join(repeated)}`.")
+        common |= repeated
+    print_table(option for name, option in own.items() if name not in repeated)
+print("\n## Common flags")
+print_table(common.values())
 for title, group in GROUPS.items():
     print(f"\n## {title} options\n\nIn Python: `keras_deepnmt.{group.__name__}`.")
     print_table(declared_options(group).values())

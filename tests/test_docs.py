@@ -2,6 +2,7 @@
 
 import functools
 import re
+import runpy
 
 import pytest
 
@@ -58,3 +59,15 @@ def test_flags_and_python_names_exist(page):
         except AttributeError:
             unknown.append(name)
     assert not unknown
+
+
+@pytest.mark.parametrize(("script", "page"), [("api", "api.md"), ("notebook", "extending.ipynb")])
+def test_a_generated_page_is_up_to_date(script, page, capsys):
+    runpy.run_path(str(ROOT / f"docs/generate_{script}.py"))
+    assert capsys.readouterr().out == (ROOT / "docs" / page).read_text(), "Run make docs."
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"(?m)^## (\S+)", (ROOT / "docs/api.md").read_text())
+    cells = {f"layers.{name}" for name in nmt.layers.__all__}
+    assert set(listed) == set(nmt.__all__) - {"layers"} | cells

@@ -1,4 +1,4 @@
-"""Runs the manual's examples, and the benchmark that people with a GPU are asked to run."""
+"""Runs the manual's examples."""
 
 import contextlib
 import http.client
@@ -78,16 +78,20 @@ def test_an_lstm_with_a_focal_loss_is_killed_resumed_exported_and_served(workpla
     assert wait_for(answer, server) == expected
 
 
-def test_the_python_on_the_page_on_extending_works_as_it_says(workplace, capsys):
-    sources, targets = (path.read_text().splitlines() for path in workplace)
-    names = {"sources": sources, "targets": targets}
-    for example in examples("python")[1:]:
+def test_the_notebook_and_the_rest_of_its_page_work_as_they_say(workplace, monkeypatch, capsys):
+    train = nmt.train
+    short = {**TINY, "max_steps": 10}
+    monkeypatch.setattr(nmt, "train", lambda *a, **k: train(*a, **k | short), raising=False)
+    cells = json.loads((ROOT / "docs/extending.ipynb").read_text())["cells"]
+    notebook = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    names = {"__name__": "__main__"}
+    for example in [*notebook, *examples("python")[len(notebook) :]]:
         exec(example, names)
 
     logs = names["history"].history
     assert logs["loss"][-1] < logs["loss"][0]
     assert len(logs["val_bleu"]) == capsys.readouterr().out.count(" BLEU:") == 2
-    assert nmt.TranslationModel.load("highway").config.transition_cell == "Custom>Highway"
+    assert nmt.TranslationModel.load("exports").config.transition_cell == "Custom>Highway"
     with pytest.raises(nmt.InputError, match="--gradient_noise must be at least 0"):
         names["NoisyConfig"](gradient_noise=-1)
 

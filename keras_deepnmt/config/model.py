@@ -17,7 +17,8 @@ _WIDTH: dict[str, Any] = {"minimum": 1, "maximum": 16_384}
 class ModelConfig(Options):
     """An architecture and its sizes. The defaults are the paper's shallow baseline, at half width.
 
-    An option that follows from others is None until it is set. A property gives its value:
+    An option that follows from others is None until it is set. `bidirectional_levels`,
+    `high_transition_depth` and `feeds_context` give the values in effect.
 
     >>> ModelConfig(enc_depth=4, dec_depth=4, dec_high_cell="cgru").high_transition_depth
     2

@@ -20,17 +20,17 @@ class TransitionGRUCell(BlockChain):
     Args:
         units: width of the state, which is also the output.
         depth: GRU blocks per time step; 1 is an ordinary GRU.
-        layer_norm: whether every product is layer-normalised.
+        layer_norm: whether each matrix multiplication is followed by layer normalisation.
         linear_path: whether each block that has an input also passes it on through a gate, with
             no tanh between, as in DTMT (Meng and Zhang, 2019).
         dropout: the share of the input's features that is dropped, the same at every position.
         recurrent_dropout: the same for the state, with a mask for each block.
-        kernel_initializer: draws the matrices of inputs. By default a square matrix is orthogonal,
+        kernel_initializer: for the input matrices. By default a square matrix is orthogonal,
             and any other is normal with Glorot's variance.
-        recurrent_initializer: draws the matrices of the state; by default orthogonal for each gate.
-        bias_initializer: draws the biases; by default zero, or close to it.
+        recurrent_initializer: for the recurrent matrices; by default orthogonal for each gate.
+        bias_initializer: for the biases; by default zero, or close to it.
         carry_bias: is added to the update gate's initial bias in each block that has no input, so
-            that a new cell passes its state on. 0 is the paper's start.
+            that a new cell passes its state on. The paper has 0.
         seed: seeds dropout.
 
     >>> layer = keras.layers.RNN(TransitionGRUCell(8, depth=4), return_sequences=True)
@@ -66,7 +66,7 @@ class ConditionalGRUCell(BlockChain):
     Args:
         units: width of the state, which is also the output.
         depth: GRU blocks per time step, counting the two around attention.
-        layer_norm: whether every product is layer-normalised.
+        layer_norm: whether each matrix multiplication is followed by layer normalisation.
         context_size: width of the annotations; by default `2 * units`.
         context_dropout: the rate for the annotations, attention's hidden layer and the context.
         **kwargs: the further arguments of `TransitionGRUCell`.

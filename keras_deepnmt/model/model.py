@@ -70,9 +70,9 @@ class TranslationModel(NamedLayer, keras.Model):
         cell: a Keras cell's class that takes `units`, a `functools.partial` of one, or its name. In
             each level it takes the place of the first GRU block, the one that reads the input.
         transition_cell: the same for the blocks that have no input. It may also be a plain layer.
-        dropout: the share of features that training drops before each product; or one rate for the
-            embeddings' features and one for all others.
-        word_dropout: the share of whole tokens that it drops; or the source's and the target's.
+        dropout: the dropout rate before each matrix multiplication, or a pair of rates for the
+            embeddings and for all else.
+        word_dropout: the dropout rate of whole tokens, or a pair of rates for source and target.
         fused: whether training uses hand-written gradients, if all cells are our own.
         languages: the source's and the target's codes, such as `("en", "de")`, for exports.
         max_length_ratio: by default, search ends after this many steps per source token, plus 10.

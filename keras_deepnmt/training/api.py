@@ -68,7 +68,8 @@ def train(
         *configs: a `ModelConfig`, a `TrainingConfig`, or both; each sets all of its options.
         flags: absl's parsed flags, after `define_flags()`. The other arguments override them.
         preset: names of presets, applied first.
-        cell: a Keras cell's class, as for `TranslationModel`, and so is `transition_cell`.
+        cell: a Keras cell's class, as for `TranslationModel`.
+        transition_cell: the same, for the blocks that have no input.
         loss: a function or a `keras.Loss` of labels, [tokens], and logits, [tokens, vocabulary].
         data: a list of sources and a list of targets, in place of the corpus's files.
         validation_data: the same for the validation set.
