@@ -72,6 +72,7 @@ def training(marian: Path, data: Path, work: Path, workload: tuple) -> Figures:
     ours = run(
         *(*DEEPNMT, "train", f"--preset={preset}", *measuring.corpus_flags(data / "train")),
         *(f"--embedding_size={embedding}", f"--state_size={state}", "--vocab_size=8000"),
+        *measuring.FIXED,
         *(f"--max_steps={our_updates + 1}", f"--model_dir={model}"),
     )
     rate = (rate + product_rate()) / 2

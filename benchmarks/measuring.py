@@ -21,7 +21,13 @@ from tensorboard.compat.proto.event_pb2 import Event
 from keras_deepnmt.base.machine import cores
 
 DEEPNMT = [sys.executable, "-m", "keras_deepnmt"]
-SMALL_MODEL = ["--embedding_size=32", "--state_size=48"]
+# With these, the work in an update does not depend on the corpus or on the run's length.
+FIXED = [
+    *("--batch_size=64", "--tie_embeddings=decoder", "--nolinear_path", "--schedule=constant"),
+    *("--dropout_source=0", "--dropout_target=0", "--weight_decay=0", "--max_train_length=100"),
+    *("--undefok=valid_pairs", "--valid_pairs=0"),  # An earlier commit may lack this flag.
+]
+SMALL_MODEL = [*FIXED, "--embedding_size=32", "--state_size=48", "--vocab_size=8000"]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

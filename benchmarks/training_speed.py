@@ -23,6 +23,7 @@ def measure(command: list[str], preset: str, data: Path, model: Path) -> list[fl
     process = measuring.run(
         *(*command, f"--preset={preset}", *measuring.corpus_flags(data / "train")),
         *(f"--embedding_size={embedding}", f"--state_size={state}", "--vocab_size=8000"),
+        *measuring.FIXED,
         *(f"--max_steps={updates + 1}", f"--model_dir={model}"),
     )
     first = measuring.update_times(model)[1] - process.started

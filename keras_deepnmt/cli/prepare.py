@@ -27,13 +27,13 @@ def run(values: Mapping[str, Any]) -> None:
         print(f"\nThe dropped pairs are in {folder / REJECTED}.")
 
     model = f"models/{config.source_lang}-{config.target_lang}"
-    command = ["deepnmt", "train", "--preset=shallow,multi30k", f"--model_dir={model}"]
+    command = ["deepnmt", "train", f"--model_dir={model}"]
     for part in filter(kept.__contains__, ("train", "valid")):
         for side, language in zip(("source", "target"), config.languages, strict=True):
             command.append(f"--{part}_{side}={folder / part}.{language}")
     print(f"\nNext, train a model:\n\n  {shlex.join(command)}")
     if kept["train"] < _SMALL_CORPUS:
         print(
-            "\nWith so few pairs, it is better to start from a model of any other languages. In"
-            " place of the\npreset, give --preset=transfer --init_from=THAT_MODEL --new_vocab."
+            "\nWith so few pairs, it is better to start from a model of any other languages."
+            " Add\n--preset=transfer --init_from=THAT_MODEL --new_vocab."
         )
