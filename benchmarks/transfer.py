@@ -25,7 +25,15 @@ def sample(data: Path, language: str, pairs: int, work: Path) -> list[Path]:
 def train(model: Path, corpora: list[list[Path]], steps: int, *flags: str) -> Path:
     sources, targets = (",".join(map(str, side)) for side in zip(*corpora, strict=True))
     corpus = [f"--train_source={sources}", f"--train_target={targets}"]
-    run(*DEEPNMT, "train", "--valid_pairs=0", *flags, *corpus, f"--max_steps={steps}", f"--model_dir={model}")
+    run(
+        *DEEPNMT,
+        "train",
+        "--valid_pairs=0",
+        *flags,
+        *corpus,
+        f"--max_steps={steps}",
+        f"--model_dir={model}",
+    )
     return model
 
 

@@ -1,5 +1,6 @@
 """Prints api.md from the docstrings of the public names. `make docs` runs this."""
 
+import dataclasses
 import inspect
 import re
 
@@ -36,10 +37,8 @@ change. The fields of the three config classes are [the options](options.md)."""
 
 
 def arguments(thing: object) -> str:
-    """Returns a signature without its types."""
-    if isinstance(thing, type) and (
-        issubclass(thing, Exception) or thing.__name__.endswith("Config") or inspect.isabstract(thing)
-    ):
+    """Returns a signature without its types, or nothing where the docstring says more."""
+    if thing in (nmt.InputError, nmt.Vocabulary, nmt.Translator) or dataclasses.is_dataclass(thing):
         return ""
     found = inspect.signature(thing).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in found if each.name != "self"]

@@ -1,4 +1,4 @@
-"""Prints extending.ipynb, which is the guide in extending.md as a notebook. `make docs` runs this."""
+"""Prints extending.ipynb, the guide in extending.md as a notebook. `make docs` runs this."""
 
 import json
 import re

@@ -5,6 +5,7 @@ takes the attention map and the screenshots, which need Chromium.
 """
 
 import contextlib
+import itertools
 import re
 import shutil
 import socket
@@ -39,7 +40,7 @@ def depth_figure() -> Figure:
         places = [step * (blocks + 0.6) + block for step in (0, 1) for block in range(blocks)]
         for level in range(levels):
             row = [places[0] - 1, *places, places[-1] + 1]
-            for left, right in zip(row, row[1:], strict=False):
+            for left, right in itertools.pairwise(row):
                 arrow((left, level), (right, level))
             axes.scatter(places, [level] * len(places), 300, f"C{level}", marker="s", zorder=3)
         for step, word in enumerate(("x₁", "x₂")):

@@ -9,10 +9,10 @@ from keras_deepnmt.layers.named import NamedLayer
 
 
 class DropoutSite(NamedLayer):
-    """A layer that drops the share `dropout` of the features of its product's left operand.
+    """A layer that drops the share `dropout` of the features that it multiplies by a matrix.
 
     Attributes:
-        input_size: the width of that operand.
+        input_size: the number of those features.
         dropout_mask: [batch, input_size], scaled; set for the length of a sequence, or else None.
     """
 

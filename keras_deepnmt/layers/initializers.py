@@ -1,6 +1,6 @@
 """Initial weights. Square matrices are orthogonal, and others normal.
 
-The original gives those others σ = 0.01. Their products are then so small that Adam's first steps
+The original gives those others σ = 0.01. Their outputs are then so small that Adam's first steps
 on the biases drown them before the norm, and a narrow model hardly learns for hundreds of updates.
 The default, "glorot", scales σ to the matrix instead.
 """

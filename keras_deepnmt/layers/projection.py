@@ -1,4 +1,4 @@
-"""A matrix product with its dropout, bias and layer normalisation."""
+"""A matrix multiplication with its dropout, bias and layer normalisation."""
 
 import itertools
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from keras_deepnmt.layers.norm import NormWeights
 
 
 class Projection(DropoutSite):
-    """N(xW + b) for several matrices W at once: one product, then a norm for each.
+    """N(xW + b) for several matrices W at once: one multiplication, then a norm for each.
 
     Args:
         widths: the number of columns of each matrix.

@@ -2,7 +2,7 @@
 
 Differentiating a loop the usual way computes and adds up a full-sized gradient for each kernel at
 every step. Here a second loop walks the step's operations backwards and only collects the factors
-of those gradients. Each is then one large product after the loop.
+of those gradients. Each is then one large multiplication after the loop.
 """
 
 import dataclasses
