@@ -1,6 +1,8 @@
 """The training step and the search stay on a GPU, by TensorFlow's registry. It needs no device."""
 
 import collections
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -96,3 +98,20 @@ def test_the_operations_for_a_gpu_give_the_gradient_of_those_for_a_cpu(on_gpu):
     on_gpu()
     for name, found in gradients(model, TrainingConfig(), values, batch).by_name.items():
         np.testing.assert_allclose(found, expected[name], atol=1e-5, rtol=1e-4, err_msg=name)
+
+
+@pytest.mark.slow
+def test_xla_knows_the_flags_that_the_command_sets(tmp_path):
+    """XLA ends the process if it gets a flag that it does not know, or cannot parse."""
+    program = """if True:
+        import pathlib, sys
+        from keras_deepnmt.cli.runtime import configure_xla
+        configure_xla(pathlib.Path(sys.argv[1]))
+        import os, tensorflow as tf
+        square = tf.function(tf.square, jit_compile=True)
+        print(os.environ["XLA_FLAGS"], int(square(tf.constant(3))))"""
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, tmp_path / 'a "b" é'], text=True
+    )
+    assert "command_buffer" in printed
+    assert printed.endswith(" 9\n")

@@ -145,6 +145,11 @@ def _arguments(module: ModuleType) -> dict[str, Any]:
 
 def _explanation(error: Exception, command: str) -> str | None:
     """Returns the cause and remedy of an error, unless it is a bug."""
+    if lacks_cuda_compiler(error.__cause__ or error):
+        return (
+            "TensorFlow found a GPU but not CUDA's compiler files (libdevice). Install"
+            " keras-deepnmt[gpu], or set XLA_FLAGS=--xla_gpu_cuda_data_dir to your CUDA folder."
+        )
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, ModuleNotFoundError) and not str(error.name).startswith(log.name):
@@ -159,11 +164,6 @@ def _explanation(error: Exception, command: str) -> str | None:
             else "Use a lower --batch_size or --beam_size, or a smaller model"
         )
         return f"Out of {memory}. {remedy}."
-    if lacks_cuda_compiler(error):
-        return (
-            "TensorFlow found a GPU but not CUDA's compiler files (libdevice). Install"
-            " keras-deepnmt[gpu], or set XLA_FLAGS=--xla_gpu_cuda_data_dir to your CUDA folder."
-        )
     if isinstance(error, OSError):
         return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}."
     return None

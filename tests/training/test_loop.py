@@ -70,11 +70,15 @@ def test_a_signal_saves_all_updates_that_were_under_way(train, on_gpu, tmp_path)
     assert [each["step"] for each in saved(tmp_path)] == [len(on_gpu.rates)] == [10]
 
 
-def test_a_step_that_xla_cannot_compile_names_the_flag(train, scripted, tmp_path):
+@pytest.mark.parametrize(
+    ("message", "remedy"),
+    [("Unsupported operations", "--nojit_compile"), ("libdevice not found", "keras-deepnmt[gpu]")],
+)
+def test_a_step_that_xla_cannot_compile_names_a_remedy(train, scripted, tmp_path, message, remedy):
     def fail():
-        raise tf.errors.InvalidArgumentError(None, None, "Detected unsupported operations")
+        raise tf.errors.InvalidArgumentError(None, None, message)
 
     scripted.during[1] = fail
     log = train(tmp_path, jit_compile=True, max_steps=2, status=1).err
     assert "takes about a minute" in log
-    assert "--nojit_compile" in log.splitlines()[-1]
+    assert remedy in log.splitlines()[-1]
