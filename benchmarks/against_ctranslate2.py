@@ -1,128 +1,125 @@
-"""Times a model's LiteRT exports against CTranslate2 in turn, and prints medians and ratios.
+"""Times int8 LiteRT exports and CTranslate2 in turn, with a beam of 5, and prints the ratios.
 
-CTranslate2 (pip install ctranslate2) cannot run our architecture. It gets the shape of
-Transformer-Tiny with random weights, our vocabulary's size, and the lengths of our translations.
-Marian, which needs an environment of its own, is timed only to its first translation.
+CTranslate2 (pip install ctranslate2) cannot run our architectures, so it runs a Transformer with
+random weights and a vocabulary of the same size. Our presets have random weights too, with a real
+shortlist from Multi30k, and both engines must write as many tokens as they read. A trained --model
+translates freely, and CTranslate2 must write as many tokens as it did.
 """
 
 import collections
+import dataclasses
 import functools
 import statistics
 import time
+import types
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import sacrebleu
 
-import against_marian
-import keras_deepnmt
+import keras_deepnmt as nmt
 import measuring
-import transformer_tiny
-from measuring import DEEPNMT, Pipe, lines_of, run
+import random_transformer
+from measuring import DEEPNMT, Pipe, lines_of
 
-SINGLE_SENTENCES = 200
-RATE, SINGLE, START, MEMORY = "Sentences/s", "One sentence, ms", "Start, s", "Memory, MB"
-BLEU, EQUAL = "BLEU", "Lines as TensorFlow's, %"
-EXPORTS = {"LiteRT, float32": [], "LiteRT, int8": ["--quantize=int8"]}
-THEIRS = {"CTranslate2, float32": "float32", "CTranslate2, int8": "int8"}
-
-
-def seconds(translate: Callable[[Sequence[str]], object], lines: Sequence[str]) -> float:
-    started = time.perf_counter()
-    translate(lines)
-    return time.perf_counter() - started
+TINY, BASE = random_transformer.SHAPES
+PRESETS = {  # With further options, the size of the vocabulary, and the rival.
+    "shallow,multi30k": ({}, 6000, TINY),
+    "enc_deep_transition,multi30k": ({"linear_path": True}, 6000, TINY),
+    "bideep,multi30k": ({}, 6000, TINY),
+    "deep_transition,paper": ({}, 50_000, BASE),
+}
+Translate = Callable[[Sequence[str]], object]
 
 
-def speeds(translate: Callable[[Sequence[str]], object], lines: list[str]) -> dict[str, float]:
-    singles = [seconds(translate, [line]) for line in lines[:SINGLE_SENTENCES]]
-    return {RATE: len(lines) / seconds(translate, lines), SINGLE: 1000 * statistics.median(singles)}
+def random_model(preset: str, data: Path) -> "nmt.TranslationModel":
+    from keras_deepnmt.data.shortlist import learn_lexicon
+    from keras_deepnmt.storage.metadata import Metadata
+
+    options, size, _ = PRESETS[preset]
+    # Two languages do not have 50,000 pieces' worth of words.
+    languages = ("en", "de", "fr", "cs") if size > 10_000 else ("en", "de")
+    texts = [lines_of(data / f"train.{language}") for language in languages]
+    pieces = nmt.Vocabulary.learn([line for text in texts for line in text], size)
+    pairs = [(pieces.encode(x), pieces.encode(y)) for x, y in zip(*texts[:2], strict=True)]
+    metadata = Metadata(nmt.ModelConfig.from_preset(preset, **options), pieces, pieces)
+    lexicon = learn_lexicon(types.SimpleNamespace(mean_length=30, read=lambda *_: pairs), metadata)
+    model = nmt.TranslationModel.from_metadata(dataclasses.replace(metadata, lexicon=lexicon))
+    # No gain is 1 and no bias 0, which the converter would leave out.
+    draw, shapes = np.random.default_rng(1).standard_normal, model.shapes().items()
+    return model.assign({x: x.endswith("gamma") + 0.05 * draw(n, np.float32) for x, n in shapes})
 
 
-def measure(flags, work: Path) -> dict[str, dict[str, list[float]]]:
-    """Returns each engine's figures, with a value for each repeat."""
-    lines, references = (lines_of(flags.data / f"{flags.split}.{side}") for side in ("en", "de"))
-    figures = collections.defaultdict(lambda: collections.defaultdict(list))
+def forced(translator: "nmt.Translator", lengths: dict[str, int], lines: Sequence[str]) -> None:
+    by_length = collections.defaultdict(list)
+    for line in lines:
+        by_length[lengths[line]].append(line)
+    for length, group in by_length.items():
+        translator.search(group, min_length=length, max_length=length)
 
-    def note(engine: str, values: dict[str, float]) -> None:
-        for name, value in values.items():
-            figures[engine][name].append(value)
 
-    def command(engine: str, model: Path) -> Pipe:
-        words = "translate", f"--model={model}", "--input_type=segment"
-        pipe = Pipe(*DEEPNMT, *words, first_line=lines[-1])
-        note(engine, {START: pipe.start_seconds})
-        return pipe
+def timings(translate: Translate, lines: list[str]) -> tuple[float, float, float]:
+    """Returns sentences per second and per CPU second, and the median ms for one sentence."""
 
-    def quality(engine: str, pipe: Pipe) -> list[str]:
-        texts = pipe.translate(lines)[0]
-        bleu = sacrebleu.corpus_bleu(texts, [references]).score
-        note(engine, {BLEU: bleu, MEMORY: pipe.peak_megabytes()})
-        return texts
+    def seconds(batch: list[str]) -> tuple[float, float]:
+        wall, cpu = time.perf_counter(), time.process_time()
+        translate(batch)
+        return time.perf_counter() - wall, time.process_time() - cpu
 
-    with command("TensorFlow", flags.model) as pipe:
-        expected = quality("TensorFlow", pipe)
-        note("TensorFlow", speeds(pipe.translate, lines))
-    folders = {engine: work / f"export_{number}" for number, engine in enumerate(EXPORTS)}
-    engines = {}
-    for engine, folder in folders.items():
-        export = [*DEEPNMT, "export", f"--model={flags.model}", f"--export_dir={folder}"]
-        run(*export, "--format=litert", *EXPORTS[engine])
-        with command(engine, folder) as pipe:
-            note(engine, {EQUAL: 100 * np.mean(np.equal(quality(engine, pipe), expected))})
-        translator = keras_deepnmt.Translator.load(folder)
-        engines[engine] = functools.partial(translator.translate, input_type="segment")
+    singles, (wall, cpu) = [seconds([line])[0] for line in lines[::20]], seconds(lines)
+    return len(lines) / wall, len(lines) / cpu, 1000 * statistics.median(singles)
 
-    source, target = translator.runtime.source, translator.runtime.target
-    found = zip(lines, translator.search(lines), strict=True)
-    lengths = {line: len(best.ids) for line, (best,) in found}
-    transformer_tiny.write_model(work / "tiny", source.size, target.size)
-    for engine, kind in THEIRS.items():
-        engines[engine] = transformer_tiny.Transformer(work / "tiny", kind, source, lengths)
-    if flags.marian:
-        run(*DEEPNMT, "export_nematus", f"--model={flags.model}", f"--output_dir={work / 'marian'}")
-        marian = against_marian.decoder(flags.marian, flags.model, work / "marian")
 
-    for _ in range(flags.repeats):
-        for engine, translate in engines.items():
-            note(engine, speeds(translate, lines))
-        for engine, folder in folders.items():
-            with command(engine, folder):
-                pass
-        if flags.marian:
-            first = " ".join(source.segment(lines[-1]))
-            with Pipe(*marian, *against_marian.LINE_BY_LINE, first_line=first) as pipe:
-                note("Marian", {START: pipe.start_seconds})
-    return figures
+def export(name: str, flags, work: Path) -> tuple[Path, Path]:
+    """Returns the folders of our export and of its rival. Those that exist already are kept."""
+    ours = work / Path(name).name
+    if not ours.exists():
+        model = random_model(name, flags.data) if name in PRESETS else name
+        nmt.export(model, ours, format="litert", quantize="int8")
+    runtime, shape = nmt.Translator.load(ours).runtime, PRESETS.get(name, [TINY])[-1]
+    theirs = work / f"{shape}_{runtime.source.size}_{runtime.target.size}"
+    if not theirs.exists():
+        random_transformer.write_model(theirs, shape, runtime.source.size, runtime.target.size)
+    return ours, theirs
+
+
+def compare(name: str, folders: tuple[Path, Path], lines: list[str], repeats: int) -> list[object]:
+    translator = nmt.Translator.load(folders[0])
+    source, ours = translator.runtime.source, translator.search
+    if name in PRESETS:
+        lines = lines[: len(lines) // 5] if PRESETS[name][-1] == BASE else lines
+        lengths = {line: len(source.encode(line)) + 1 for line in lines}
+        ours = functools.partial(forced, translator, lengths)
+    else:
+        lengths = {line: len(best.ids) for line, (best,) in zip(lines, ours(lines), strict=True)}
+    theirs = random_transformer.Transformer(folders[1], source, lengths)
+    rounds = [[timings(engine, lines) for engine in (ours, theirs)] for _ in range(repeats)]
+    (rate, cpu, one), (their_rate, their_cpu, their_one) = np.median(rounds, 0).tolist()
+
+    words = "translate", f"--model={folders[0]}", "--input_type=segment", "--max_length=20"
+    with Pipe(*DEEPNMT, *words, first_line=lines[0]) as pipe:
+        pipe.translate(lines[: len(lines) // 5])
+        process = pipe.start_seconds, pipe.peak_megabytes()
+    speeds = rate, their_rate, rate / their_rate, cpu / their_cpu, one, their_one, their_one / one
+    return [name, *speeds, *process]
 
 
 def main() -> None:
     parser = measuring.parser(__doc__)
-    parser.add_argument("--model", type=Path, required=True, help="an English–German model folder")
     parser.add_argument("--data", type=Path, required=True, help="a folder with Multi30k")
-    parser.add_argument("--split", default="test2016", help="the files to translate")
-    parser.add_argument("--marian", type=Path, help="the pymarian program")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--presets", nargs="*", choices=PRESETS, default=[*PRESETS])
+    parser.add_argument("--model", nargs="*", default=[], help="trained models that read English")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the exports between runs")
+    parser.add_argument("--repeats", type=int, default=3, help="0 only makes the exports")
     flags = parser.parse_args()
 
+    lines = lines_of(flags.data / "valid.en")
     with measuring.workspace() as work:
-        medians = {
-            engine: {name: float(statistics.median(values)) for name, values in own.items()}
-            for engine, own in measure(flags, work).items()
-        }
-    columns = [RATE, SINGLE, BLEU, EQUAL, START, MEMORY]
-    rows = ([engine, *(own.get(name, "") for name in columns)] for engine, own in medians.items())
-    measuring.print_table(["", *columns], rows)
-
-    ours, theirs = medians["LiteRT, int8"], [medians[engine] for engine in THEIRS]
-    ratios = {
-        "Sentences a second, ÷ CTranslate2's": ours[RATE] / max(each[RATE] for each in theirs),
-        "One sentence, CTranslate2's time ÷ ours": min(e[SINGLE] for e in theirs) / ours[SINGLE],
-        "BLEU lost to int8": medians["LiteRT, float32"][BLEU] - ours[BLEU],
-    }
-    if flags.marian:
-        ratios["Start to first translation, ÷ Marian's"] = ours[START] / medians["Marian"][START]
-    measuring.print_table(["", "LiteRT, int8"], ratios.items())
+        made = {x: export(x, flags, flags.keep or work) for x in (*flags.presets, *flags.model)}
+        head = ["", "Sentences/s", "CTranslate2", "Ratio", "Ratio by CPU time"]
+        head += ["One sentence, ms", "CTranslate2", "Ratio", "Start, s", "Memory, MB"]
+        rows = (compare(*each, lines, flags.repeats) for each in made.items() if flags.repeats)
+        measuring.print_table(head, rows)
 
 
 if __name__ == "__main__":

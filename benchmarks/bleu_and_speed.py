@@ -9,13 +9,13 @@ import measuring
 
 def main() -> None:
     parser = measuring.parser(__doc__)
-    parser.add_argument("models", type=Path, nargs="+", help="English–German models or exports")
-    parser.add_argument("--data", type=Path, required=True, help="a folder with Multi30k")
-    parser.add_argument("--split", default="test2016", help="the files to translate")
+    parser.add_argument("models", type=Path, nargs="+", help="model folders or exports")
+    parser.add_argument("--source", type=Path, required=True)
+    parser.add_argument("--reference", type=Path, required=True)
     parser.add_argument("--repeats", type=int, default=3)
     flags = parser.parse_args()
 
-    pairs = [measuring.lines_of(flags.data / f"{flags.split}.{side}") for side in ("en", "de")]
+    pairs = [measuring.lines_of(path) for path in (flags.source, flags.reference)]
     translators = [keras_deepnmt.Translator.load(model) for model in flags.models]
     with measuring.workspace():
         rounds = [

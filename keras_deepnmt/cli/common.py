@@ -16,6 +16,7 @@ from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import REQUIRED, Options, declared_options, option
 from keras_deepnmt.evaluation.contrastive import Scorer
 from keras_deepnmt.formats.opening import STANDARD_STREAM
+from keras_deepnmt.storage.exports import find_litert
 from keras_deepnmt.text.glossary import Glossary
 
 if TYPE_CHECKING:
@@ -122,10 +123,9 @@ class GlossaryFlags(Options):
 
 def load_translator(flags: TextFlags, values: Values, paths: Sequence[str] = ()) -> "Translator":
     """Opens `paths` or else `--model`, with the search options in `values` as its defaults."""
-    from keras_deepnmt.inference.loading import needs_tensorflow
     from keras_deepnmt.inference.translator import Translator
 
-    if needs_tensorflow(paths or flags.model):
+    if not find_litert(paths or flags.model):
         start_tensorflow()
     changes = {name: values[name] for name in declared_options(SearchConfig) if name in values}
     return Translator.load(paths or flags.model, target_lang=flags.target_lang, **changes)

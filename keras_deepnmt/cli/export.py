@@ -7,7 +7,7 @@ from keras_deepnmt.cli.common import SAMPLING_AND_LISTS, ModelFlags, flag_group
 from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.export import ExportConfig
-from keras_deepnmt.config.options import REQUIRED, declared_options, option, pick
+from keras_deepnmt.config.options import REQUIRED, declared_options, option
 
 
 @flag_group
@@ -17,15 +17,13 @@ class Flags(ModelFlags):
     )
 
 
-OPTIONS = (Flags, ExportConfig, SearchConfig)
+OPTIONS = (SearchConfig,)
 LEFT_OUT = SAMPLING_AND_LISTS
 
 
-def run(values: Mapping[str, Any]) -> None:
-    flags = pick(Flags, values)
-    pick(ExportConfig, values)  # Refuses a mistake before TensorFlow's slow start.
+def run(flags: Flags, config: ExportConfig, values: Mapping[str, Any]) -> None:
     start_tensorflow()
     from keras_deepnmt.exporting.api import export
 
-    names = declared_options(ExportConfig, SearchConfig).keys() & values.keys()
-    print(export(flags.model, flags.export_dir, **{name: values[name] for name in names}))
+    search = {name: values[name] for name in declared_options(SearchConfig) if name in values}
+    print(export(flags.model, flags.export_dir, **config.resolved(), **search))

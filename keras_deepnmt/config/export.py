@@ -20,6 +20,11 @@ class ExportConfig(LanguageOptions):
     quantize: str | None = option(
         None, "Store LiteRT's matrices in this type, not in float32.", choices=("int8",)
     )
+    shortlist: bool = option(
+        True,
+        "Let a LiteRT export search only among the pieces that are likely for each sentence,"
+        " which is faster. It needs the lexicon that training writes.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,6 @@
 """Runs a function on a large batch a few rows at a time, inside the graph."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
@@ -12,42 +12,46 @@ _STRING_WEIGHT = 6  # An empty string takes the memory of this many numbers.
 
 
 def in_chunks(
-    function: Any, inputs: Sequence[tf.Tensor], sizes: tf.Tensor, most: int, budget: int
+    function: Any, inputs: Any, names: Iterable[str], sizes: tf.Tensor, most: int, budget: int
 ) -> Outputs:
-    """Returns `function(*inputs)`, computed on rows of like size and padded back together.
+    """Returns `function(*inputs)`, computed on rows of similar size and padded back together.
 
     One huge row therefore never makes its neighbours pay for its padding in work. The results are
     padded to it all the same, so a batch fails as soon as one of them would be too large, which is
     mostly after the first chunk. An empty batch never reaches `function`.
 
     Args:
-        function: a `tf.function` with a signature, from batch-first tensors to a dict of such.
+        function: from tensors of [batch] to a dict of batch-first tensors.
         inputs: its arguments.
+        names: the outputs to keep.
         sizes: [batch], what each row costs.
         most: the most rows at once.
         budget: the most rows times their largest size at once.
     """
-    order = tf.math.top_k(sizes, tf.size(sizes)).indices
-    specs = function.get_concrete_function().structured_outputs
+    batch = tf.size(sizes)
+    order = tf.math.top_k(sizes, batch).indices
+    signature = [tf.TensorSpec([None], x.dtype) for x in inputs]
+    function = tf.function(function, autograph=False).get_concrete_function(*signature)
+    specs = {name: function.structured_outputs[name] for name in names}
 
     def body(start: tf.Tensor, done: Outputs) -> tuple[tf.Tensor, Outputs]:
         count = tf.clip_by_value(budget // tf.maximum(sizes[order[start]], 1), 1, most)
         rows = order[start : start + count]
         new = function(*(tf.gather(x, rows) for x in inputs))
-        batch = tf.size(sizes)
         return start + count, {name: _append(done[name], new[name], batch) for name in done}
 
     empty = {name: tf.zeros([0] * spec.shape.rank, spec.dtype) for name, spec in specs.items()}
     loose = {name: tf.TensorShape([None] * spec.shape.rank) for name, spec in specs.items()}
-    _, done = tf.while_loop(
-        lambda start, _: start < tf.size(sizes),
-        body,
-        (0, empty),
-        (tf.TensorShape([]), loose),
-        parallel_iterations=1,
-    )
+    start, shapes = (0, empty), (tf.TensorShape([]), loose)
+    _, done = tf.while_loop(lambda at, _: at < batch, body, start, shapes, parallel_iterations=1)
     back = tf.math.invert_permutation(order)
     return {name: tf.gather(value, back) for name, value in done.items()}
+
+
+def checked(values: Any, condition: tf.Tensor, message: str) -> Any:
+    """Returns `values`, any structure of tensors, whose use fails unless `condition` holds."""
+    with tf.control_dependencies([tf.debugging.Assert(condition, [message])]):
+        return tf.nest.map_structure(tf.identity, values)
 
 
 def _append(first: tf.Tensor, second: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
@@ -60,9 +64,7 @@ def _append(first: tf.Tensor, second: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
         f"Padded to its longest line, an output would hold over {MAX_OUTPUT_VALUES // weight:,}"
         " values. Send fewer rows at once."
     )
-    check = tf.debugging.Assert(values * weight <= MAX_OUTPUT_VALUES, [message])
-    with tf.control_dependencies([check]):
-        shape = tf.identity(shape)
+    shape = checked(shape, values * weight <= MAX_OUTPUT_VALUES, message)
 
     def padded(x: tf.Tensor) -> tf.Tensor:
         missing = tf.concat([[0], (shape - tf.shape(x))[1:]], 0)

@@ -1,4 +1,4 @@
-"""From lines to masked sentences and back, in a graph: the twin of `masking` and `sentences`."""
+"""From lines to masked sentences and back, in a graph: as in `masking` and `sentences`."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ from keras_deepnmt.exporting.strings import (
     matches,
     previous,
     rewritten,
-    split_round,
+    split_around,
     starts,
 )
 from keras_deepnmt.text import sentences as rule
@@ -48,7 +48,7 @@ class Paragraphs(tf.Module):
         masked, spans = self._masked(text)
         sentences, rows = self._split(masked)
         pieces = tf.reshape(tf.stack(_unframed(sentences, self._rules.sentences), 1), [-1])
-        parts, owners, places = split_round(pieces, f"[{''.join(MASKS)}]")
+        parts, owners, places = split_around(pieces, f"[{''.join(MASKS)}]")
         is_mask = places % 2 == 1
         own_spans = joined(spans, owners[is_mask], tf.size(pieces), CUT)[1::3]
         parts = tf.tensor_scatter_nd_update(parts, tf.where(is_mask), spans)
@@ -70,7 +70,7 @@ class Paragraphs(tf.Module):
         """Returns the lines with a mask for each span, and all the spans in order."""
         text = rewritten(tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"), [NOISE])
         text = tf_text.normalize_utf8(text, "NFC")
-        parts, rows, places = split_round(text, self._rules.spans.pattern, r"\1\3", r"\2\4")
+        parts, rows, places = split_around(text, self._rules.spans.pattern, r"\1\3", r"\2\4")
         spans, masks = parts[places % 2 == 1], NAME
         for pattern, mask in reversed(self._rules.spans.masks):
             masks = tf.where(matches(spans, pattern), mask, masks)
@@ -108,12 +108,8 @@ def _unframed(sentences: tf.Tensor, splitter: rule.SentenceSplitter) -> list[tf.
         rest = tf.where(framed, rewritten(bodies, [(rf"\A(?:{opening})", "")]), bodies)
         skipped += length(bodies) - length(rest)
         bodies = tf.where(framed, rewritten(rest, [(rf"(?:{closing})\z", "")]), rest)
-    before = tf.strings.substr(sentences, 0 * skipped, skipped)
-    return [
-        before,
-        bodies,
-        tf.strings.substr(sentences, skipped + length(bodies), length(sentences)),
-    ]
+    after = tf.strings.substr(sentences, skipped + length(bodies), length(sentences))
+    return [tf.strings.substr(sentences, 0 * skipped, skipped), bodies, after]
 
 
 def _cut(

@@ -1,4 +1,4 @@
-"""From masked sentences to their translations inside a graph: the twin of `text.segment`."""
+"""From masked sentences to their translations inside a graph: as in `text.segment`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from keras_deepnmt.exporting.strings import (
     matches,
     previous,
     rewritten,
-    split_round,
+    split_around,
     starts,
 )
 from keras_deepnmt.text import segment, truecasing
@@ -27,7 +27,7 @@ from keras_deepnmt.text.rules import TextRules
 
 
 class _Slots(NamedTuple):
-    """A sentence's numbers and masks, [slots], and the text round them, [slots + 1]."""
+    """A sentence's numbers and masks, [slots], and the text around them, [slots + 1]."""
 
     plain: tf.Tensor
     source: tf.Tensor
@@ -50,7 +50,7 @@ def translate_sentences(
         spans: [batch], what each sentence's masks stand for, separated by `CUT`.
         rules: the model's.
         tokeniser: the source's.
-        search: gives the `text`, the `score` and more for a batch of segments.
+        search: gives the `translation`, the `score` and more for a batch of segments.
         attend: gives the attention for one segment and its row of what `search` found.
     """
     shouted = matches(sentences, rules.case.shouted)
@@ -68,7 +68,7 @@ def translate_sentences(
 
     segments = updated(recased, read)
     found = search(segments)
-    texts = rewritten(found["text"], [(CUT, "")])
+    texts = rewritten(found["translation"], [(CUT, "")])
     for kind, rule in rules.endings:
         texts = tf.where(ends(sentences, kind), rewritten(texts, [rule]), texts)
 
@@ -102,7 +102,7 @@ def _recased(
         return lowered(sentences)
     least = tf.maximum(truecasing.TITLE_WORDS, 2 * count(truecasing.SMALL_WORD))
     is_title = (count(case.capitalised) >= least) & ~holds(sentences, truecasing.LONG_SMALL_WORD)
-    parts, rows, places = split_round(tf.where(shouted | is_title, sentences, ""), case.word)
+    parts, rows, places = split_around(tf.where(shouted | is_title, sentences, ""), case.word)
     is_word = places % 2 == 1
     words, lower = parts[is_word], lowered(parts[is_word])
     title = rewritten(words, [(r"\A(.).*", r"\1")]) + rewritten(lower, [(r"\A.", "")])
@@ -115,7 +115,7 @@ def _recased(
 
 
 def _slots(sentence: tf.Tensor, rules: TextRules) -> _Slots:
-    parts = split_round(sentence[None], segment.SLOT, r"\2", r"\1")[0]
+    parts = split_around(sentence[None], segment.SLOT, r"\2", r"\1")[0]
     plain, source = parts[::2], parts[1::2]
     following = plain[1:] + tf.concat([source, [""]], 0)[1:]
     after = tf.where(starts(following, segment.AFTER_STAND_IN), " ", "")

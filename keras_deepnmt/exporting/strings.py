@@ -37,7 +37,7 @@ def rewritten(text: tf.Tensor, rules: Iterable[Rule]) -> tf.Tensor:
     return text
 
 
-def split_round(
+def split_around(
     text: tf.Tensor, pattern: str, inside: str = r"\0", after: str = ""
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Cuts each of `text`, [rows], into parts, of which every second one is a match.

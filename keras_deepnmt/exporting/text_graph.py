@@ -7,8 +7,6 @@ from keras_deepnmt.data.tokenisers import Tokeniser
 from keras_deepnmt.inference.graph import Tokens
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
-END = "</s>"
-
 
 class Side:
     """The source or the target: its vocabulary, and the most tokens that a line may have."""
@@ -48,15 +46,12 @@ class Side:
         rows = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
         return tf.reshape(self.tokeniser.decode(rows, join), tf.shape(words))
 
-    def read_pieces(self, text: tf.Tensor, tokens: Tokens) -> tf.Tensor:
-        """Returns the `tokens` of `text` as it spells them, [batch, time], padded with ""."""
-        pieces = self.tokeniser.segment(text).to_tensor("", shape=tf.shape(tokens.ids))
-        return self._ended(tf.ensure_shape(pieces, [None, None]), tokens)
-
-    def written_pieces(self, tokens: Tokens) -> tf.Tensor:
-        """Returns `tokens` as the vocabulary spells them, [batch, time], padded with ""."""
-        return self._ended(self.tokeniser.pieces(tokens.ids), tokens)
-
-    def _ended(self, pieces: tf.Tensor, tokens: Tokens) -> tf.Tensor:
-        real = tf.sequence_mask(tokens.lengths, tf.shape(pieces)[1])
-        return tf.where(real, tf.where(tokens.ids == self._eos, END, pieces), "")
+    def pieces(self, tokens: Tokens, text: tf.Tensor | None = None) -> tf.Tensor:
+        """Returns `tokens` as `text` or else the vocabulary spells them, padded with ""."""
+        if text is None:
+            pieces = self.tokeniser.pieces(tokens.ids)
+        else:
+            pieces = self.tokeniser.segment(text).to_tensor("", shape=tf.shape(tokens.ids))
+        real = tf.sequence_mask(tokens.lengths, tf.shape(tokens.ids)[1])
+        pieces = tf.where(real, tf.where(tokens.ids == self._eos, "</s>", pieces), "")
+        return tf.ensure_shape(pieces, [None, None])

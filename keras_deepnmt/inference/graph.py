@@ -1,8 +1,9 @@
 """The one inference graph, from ids to ids. Both runtimes and both kinds of export run it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 from keras import ops
 
@@ -10,11 +11,10 @@ from keras_deepnmt.base.limits import MAX_TARGET_TOKENS
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.model import randomness
 from keras_deepnmt.model.embedding import NO_TOKEN
-from keras_deepnmt.model.model import Decoded, Encoded, TranslationModel
-from keras_deepnmt.search.beam import choose_best
-from keras_deepnmt.search.loop import Rules, Step, Task, forbid, search
-from keras_deepnmt.search.ranking import Ranked, rank
-from keras_deepnmt.search.sampling import sampler
+from keras_deepnmt.model.model import Encoded, TranslationModel
+from keras_deepnmt.model.unrolling import Unroll, unroll
+from keras_deepnmt.search.choosing import Ranked, choose_best, rank, sampler
+from keras_deepnmt.search.loop import IMPOSSIBLE, Choose, Rules, Step, Task, search
 
 
 class Tokens(NamedTuple):
@@ -48,13 +48,14 @@ class Scores(NamedTuple):
 
 
 class InferenceGraph:
-    """Search and scoring with one model, or with the mean of several models' probabilities."""
+    """Search and scoring with one model, or with the mean of several models' probabilities.
 
-    def __init__(self, models: Sequence[TranslationModel]) -> None:
-        self.models = list(models)
-        self.target = models[0].target_vocabulary
-        self.right_to_left = models[0].config.right_to_left
-        self.max_length_ratio = max(model.metadata.max_length_ratio for model in models)
+    `unpadded` is a loop over time to use in place of the plain one, if no batch has padding.
+    """
+
+    def __init__(self, models: Sequence[TranslationModel], unpadded: Unroll | None = None) -> None:
+        self.models, self.target = list(models), models[0].target_vocabulary
+        self._padded, self._unroll = unpadded is None, unpadded or unroll
 
     def translate(
         self,
@@ -64,31 +65,40 @@ class InferenceGraph:
         prefix: Tokens | None = None,
         keys: tf.Tensor | None = None,
         width: int | None = None,
+        step: Callable[[TranslationModel, Encoded], Step] = lambda model, _: model.step_function(),
+        shortlist: tuple[np.ndarray, tf.Tensor] | None = None,
     ) -> Ranked:
         """Returns hypotheses whose ids are in reading order, whichever way the model writes.
 
         Args:
             source: the sentences.
             slots: [batch], hypotheses per sentence. Search counts in this type of integer.
-            settings: the search's.
+            settings: the options of search.
             prefix: what each translation must start with.
             keys: [batch], if given, hypotheses are sampled with each line's key as their seed.
             width: the most `slots`, where shapes must not change. Then all sources are one length.
+            step: returns a model's step function.
+            shortlist: if the logits are not for every token, the ids that they are for: those that
+                all sentences share, then [batch, count] more, none of which is ever forbidden.
         """
         encoded = self._encode(source)
-        steps = self._step_functions(encoded)
-        states = [each.states for each in encoded]
-        memories = [each.memories for each in encoded]
+        steps, (states, memories) = [*map(step, self.models, encoded)], zip(*encoded, strict=True)
 
-        def step(previous: tf.Tensor, live: Any, remembered: Any) -> tuple[tf.Tensor, Any]:
+        def advance(previous: tf.Tensor, live: Any, remembered: Any) -> tuple[tf.Tensor, Any]:
             members = zip(steps, live, remembered, strict=True)
-            results = [advance(previous, own, memory) for advance, own, memory in members]
-            return _mix([logits for logits, _ in results]), [new for _, new in results]
+            logits, new = zip(*(own(previous, *rest) for own, *rest in members), strict=True)
+            return _mix(logits), new
 
         width = width or tf.maximum(tf.reduce_max(tf.cast(slots, tf.int32)), 1)
-        task = self._task(source, slots, settings, prefix, keys, width)
-        choose = choose_best if keys is None else sampler(settings.temperature, settings.top_k)
-        beams = search(step, states, memories, task, self._rules(settings), choose, width)
+        task = self._task(source, slots, settings, prefix)
+        choose: Choose = choose_best
+        if keys is not None:
+            times = tf.maximum(tf.cast(tf.reduce_max(task.max_length), tf.int32), 1)
+            noise = randomness.uniform(keys, times * width, "sampling")
+            task = task._replace(noise=tf.reshape(noise, [-1, times, width]))
+            choose = sampler(settings.temperature, settings.top_k)
+        rules = self._rules(settings, shortlist)
+        beams = search(advance, states, memories, task, rules, choose, width)
         ranked = rank(beams, self.target.eos, settings.length_penalty)
 
         shape = ops.shape(ranked.ids)
@@ -99,90 +109,71 @@ class InferenceGraph:
             finished=ranked.finished | blank,
         )
 
-    def score(self, source: Tokens, target: Tokens, owners: tf.Tensor | None = None) -> Scores:
+    def score(
+        self, source: Tokens, target: Tokens, owners: tf.Tensor | None = None, logits: bool = True
+    ) -> Scores:
         """Scores exactly the ids of `target`, which need not end in end-of-sentence.
 
         `owners`, [rows], says which source each target belongs to, so that it is encoded once.
+        Without `logits` and their work and memory, the result has only the attention.
         """
-        ids, words, forced = self._force(source, target, owners)
-        places = tf.where(tf.sequence_mask(target.lengths, tf.shape(ids)[1]))
-        logits = _mix(
-            [
-                model.logits(tf.gather_nd(each.hidden, places[:, ::-1]))
-                for model, each in zip(self.models, forced, strict=True)
-            ]
-        )
-        chosen = tf.gather(logits, tf.gather_nd(ids, places), batch_dims=1)
-        log_probs = tf.scatter_nd(
-            places, chosen - tf.reduce_logsumexp(logits, 1), tf.shape(ids, tf.int64)
-        )
-        return Scores(self._flip(log_probs, words), self._attention(forced, target, words))
-
-    def attention(self, source: Tokens, target: Tokens) -> tf.Tensor:
-        """Returns the attention that `score` would, without the work and memory of the logits."""
-        _, words, forced = self._force(source, target)
-        return self._attention(forced, target, words)
-
-    def _encode(self, source: Tokens) -> list[Encoded]:
-        return [model.encode(source.ids, source.lengths) for model in self.models]
-
-    def _decode(self, encoded: Sequence[Encoded], ids: tf.Tensor) -> list[Decoded]:
-        return [model.decode(own, ids) for model, own in zip(self.models, encoded, strict=True)]
-
-    def _step_functions(self, encoded: Sequence[Encoded]) -> list[Step]:
-        return [model.step_function() for model in self.models]
-
-    def _force(self, source: Tokens, target: Tokens, owners: tf.Tensor | None = None) -> Any:
-        """Returns the target's ids in the model's order, its words, and each model's results."""
         encoded = self._encode(source)
         if owners is not None:
             encoded = tf.nest.map_structure(lambda x: tf.gather(x, owners), encoded)
         last = tf.gather(target.ids, tf.maximum(target.lengths - 1, 0), batch_dims=1)
         words = target.lengths - tf.cast((target.lengths > 0) & (last == self.target.eos), tf.int32)
         ids = self._flip(target.ids, words)
-        return ids, words, self._decode(encoded, ids)
+        real = tf.sequence_mask(target.lengths, tf.shape(ids)[1])
+        members = zip(self.models, encoded, strict=True)
+        forced = [model.decode(own, ids, None, self._unroll) for model, own in members]
+        attention = tf.transpose(tf.add_n([each.attention for each in forced]), [1, 0, 2])
+        attention *= tf.expand_dims(tf.cast(real, tf.float32), 2) / len(forced)
+        if not logits:
+            return Scores(None, self._flip(attention, words))
+        places = tf.where(real)
+        hidden = (tf.gather_nd(each.hidden, places[:, ::-1]) for each in forced)
+        mixed = _mix([model.logits(own) for model, own in zip(self.models, hidden, strict=True)])
+        chosen = tf.gather(mixed, tf.gather_nd(ids, places), batch_dims=1)
+        chosen -= tf.reduce_logsumexp(mixed, 1)
+        log_probs = tf.scatter_nd(places, chosen, tf.shape(ids, tf.int64))
+        return Scores(self._flip(log_probs, words), self._flip(attention, words))
 
-    def _attention(self, forced: Sequence[Any], target: Tokens, words: tf.Tensor) -> tf.Tensor:
-        attention = tf.add_n([each.attention for each in forced]) / len(forced)
-        real = tf.sequence_mask(target.lengths, tf.shape(target.ids)[1], tf.float32)
-        return self._flip(tf.transpose(attention, [1, 0, 2]) * tf.expand_dims(real, 2), words)
+    def _encode(self, source: Tokens) -> list[Encoded]:
+        lengths = source.lengths if self._padded else None
+        return [model.encode(source.ids, lengths, None, self._unroll) for model in self.models]
 
-    def _rules(self, settings: Settings) -> Rules:
+    def _rules(self, settings: Settings, shortlist: tuple[np.ndarray, tf.Tensor] | None) -> Rules:
         target = self.target
-        unknown = forbid(target.unknown_ids(), target.size)
-        penalty = forbid(target.forbidden(), target.size)
-        penalty += unknown * tf.cast(settings.suppress_unk, tf.float32)
-        return Rules(NO_TOKEN, target.eos, penalty, settings.min_length)
+        shared, own = shortlist or (np.arange(target.size), None)
+        forbidden, eos, unknown = (
+            np.isin(shared, ids) * np.float32(IMPOSSIBLE)
+            for ids in ([NO_TOKEN, *target.forbidden()], target.eos, target.unknown_ids())
+        )
+        penalties = tf.cast(settings.suppress_unk, tf.float32) * unknown
+        penalties += np.stack([forbidden, forbidden + eos])
+        if own is not None:
+            penalties = tf.pad(penalties, [[0, 0], [0, tf.shape(own)[1]]])
+            own = tf.concat([tf.tile(shared[None], [tf.shape(own)[0], 1]), own], 1)
+        return Rules(NO_TOKEN, target.eos, penalties, settings.min_length, own)
 
     def _task(
-        self,
-        source: Tokens,
-        slots: tf.Tensor,
-        settings: Settings,
-        prefix: Tokens | None,
-        keys: tf.Tensor | None,
-        width: int | tf.Tensor,
+        self, source: Tokens, slots: tf.Tensor, settings: Settings, prefix: Tokens | None
     ) -> Task:
-        limit = self.max_length_ratio * (source.lengths - 1) + 10
-        limit = tf.maximum(limit, settings.min_length + 1)
-        forced = noise = None
+        ratio, forced = max(model.metadata.max_length_ratio for model in self.models), None
+        limit = tf.maximum(ratio * (source.lengths - 1) + 10, settings.min_length + 1)
         if prefix is not None:
             given = tf.sequence_mask(prefix.lengths - 1, tf.shape(prefix.ids)[1])
             forced = tf.cast(tf.where(given, prefix.ids, -1), slots.dtype)
             limit += prefix.lengths - 1
-        limit = tf.where(
-            settings.max_length > 0, settings.max_length, tf.minimum(limit, MAX_TARGET_TOKENS)
-        )
+        limit = tf.minimum(limit, MAX_TARGET_TOKENS)
+        limit = tf.where(settings.max_length > 0, settings.max_length, limit)
         limit = tf.where(source.lengths > 1, limit, 0)  # A blank line stays blank.
-        if keys is not None:
-            steps = tf.maximum(tf.reduce_max(limit), 1)
-            noise = randomness.uniform(keys, steps * width, "sampling")
-            noise = tf.reshape(noise, [-1, steps, width])
-        return Task(slots, tf.cast(limit, slots.dtype), forced, noise)
+        return Task(slots, tf.cast(limit, slots.dtype), forced)
 
     def _flip(self, values: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
         """Goes between reading order and the model's order. End-of-sentence is last in both."""
-        return tf.reverse_sequence(values, words, seq_axis=1) if self.right_to_left else values
+        backwards = self.models[0].config.right_to_left
+        return tf.reverse_sequence(values, words, seq_axis=1) if backwards else values
 
 
 def _mix(logits: Sequence[tf.Tensor]) -> tf.Tensor:

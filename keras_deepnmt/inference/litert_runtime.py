@@ -11,51 +11,44 @@ from ai_edge_litert.interpreter import Interpreter
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.machine import cores
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.inference.runtime import Rows, Runtime
+from keras_deepnmt.inference.runtime import Padded, Rows, Runtime
 from keras_deepnmt.storage import exports
 
-_SIGNATURES = ("search", "score")
 # A batch shares the reading of the weights, but steps until its last sentence ends, and a large one
 # overflows the processor's cache.
-_BATCH_LINES, _BATCH_TOKENS = 4, 256
+_BATCH_LINES, _BATCH_TOKENS = 5, 256
 
 
 class LiteRTRuntime(Runtime):
-    """Searches for a few sentences at once, which have the same length and so need no padding.
+    """Runs the export in `folder`, on a few sentences of equal length at once, without padding.
 
     Each call that is under way has an interpreter to itself, so none waits for another.
-
-    Args:
-        folder: one version of an export.
-        record: its record.
     """
 
-    def __init__(self, folder: Path, record: exports.ExportRecord) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__(exports.read_metadata(folder), cores())
-        self._widest = record.search.width
-        self._path = folder / exports.LITERT_GRAPH
+        self.defaults = exports.read_record(folder).search
+        path = folder / exports.LITERT_GRAPH
         try:
-            # Read, not mapped: the file may be replaced while it is in use.
-            self._graph = self._path.read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot read {self._path}: {error.strerror}.") from None
-        self._idle = [self._interpreter()]
+            self._graph = path.read_bytes()  # Not mapped: it may be replaced while it is in use.
+            self._idle = [self._interpreter()]
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path} is damaged or incomplete ({error!s:.100}).") from None
 
-    def check(self, config: SearchConfig) -> None:
-        if config.sample:
-            raise InputError("A LiteRT export cannot --sample. Use the model's folder.")
-        if config.width > self._widest:
+    def _check(self, config: SearchConfig, prefixed: bool) -> None:
+        if config.sample or prefixed:
+            asked = "--sample" if config.sample else "start from a prefix"
+            raise InputError(f"A LiteRT export cannot {asked}. Use the model's folder.")
+        if config.width > self.defaults.width:
             asked = "--beam_size" if config.beam_size else "--n_best"
             raise InputError(
-                f"This export's beam holds at most {self._widest} hypotheses."
+                f"This export's beam holds at most {self.defaults.width} hypotheses."
                 f" For {asked}={config.width}, export again with --beam_size={config.width}."
             )
 
     def _search_batch(
         self, sources: Rows, config: SearchConfig, prefixes: Rows | None, numbers: Sequence[int]
     ) -> Mapping[str, np.ndarray]:
-        if prefixes is not None:
-            raise InputError("A LiteRT export cannot start from a prefix. Use the model's folder.")
         return self._run(
             "search",
             source=np.array(sources, np.int32),
@@ -66,16 +59,12 @@ class LiteRTRuntime(Runtime):
             suppress_unk=np.array(config.suppress_unk),
         )
 
-    def _score_batch(
-        self, sources: Rows, targets: Sequence[Rows]
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
-        # The graph takes no empty target. What it gives for the stand-in is trimmed away.
-        found = [
-            self._run("score", source=_row(source), target=_row(ids or [0]))
-            for source, group in zip(sources, targets, strict=True)
-            for ids in group
-        ]
-        return [(each["token_log_probs"][0], each["attention"][0]) for each in found]
+    def _score_batch(self, sources: Rows, targets: Sequence[Rows]) -> Padded:
+        for source, group in zip(sources, targets, strict=True):
+            for ids in group:  # The graph takes no empty target. A stand-in is trimmed away later.
+                rows = np.array([source], np.int32), np.array([ids or [0]], np.int32)
+                found = self._run("score", source=rows[0], target=rows[1])
+                yield found["token_log_probs"][0], found["attention"][0]
 
     def _batches(self, sizes: Sequence[int], most: int, budget: int) -> list[list[int]]:
         order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
@@ -95,13 +84,5 @@ class LiteRTRuntime(Runtime):
         return outputs
 
     def _interpreter(self) -> dict[str, Any]:
-        """Returns the signatures of a new interpreter."""
-        try:
-            interpreter = Interpreter(model_content=self._graph, num_threads=1)
-            return {name: interpreter.get_signature_runner(name) for name in _SIGNATURES}
-        except ValueError as error:
-            raise InputError(f"{self._path} is damaged or incomplete ({error!s:.100}).") from None
-
-
-def _row(ids: Sequence[int]) -> np.ndarray:
-    return np.array([ids], np.int32)
+        interpreter = Interpreter(model_content=self._graph, num_threads=1)
+        return {name: interpreter.get_signature_runner(name) for name in ("search", "score")}

@@ -1,29 +1,24 @@
-"""Segments in, hypotheses out: the host's side of inference, whichever engine runs the graph."""
+"""Segments in, hypotheses out: tokenising and batching, whichever engine runs the graph."""
 
 import abc
 import copy
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from keras_deepnmt.base import limits
 from keras_deepnmt.base.batching import batches_by_length
 from keras_deepnmt.base.errors import InputError
-from keras_deepnmt.base.limits import (
-    MAX_LINE_BYTES,
-    MAX_SOURCE_TOKENS,
-    MAX_TARGET_TOKENS,
-    SCORED_TOKENS,
-    TOKENS_PER_LINE,
-)
 from keras_deepnmt.base.scheduling import Task, run_rows
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.storage.metadata import Metadata
 from keras_deepnmt.text.alignment import word_alignment
 
 Rows = Sequence[Sequence[int]]  # The ids of several sentences.
+Padded = Iterator[tuple[np.ndarray, np.ndarray]]  # Each target's log-probabilities and attention.
 _NOT_NUMBERS = (
     "The model gives scores that are not numbers: its weights have diverged or are damaged."
     " Use an earlier checkpoint."
@@ -76,9 +71,9 @@ def language_tags(tags: Sequence[str]) -> dict[str, str]:
 
 
 class Runtime(abc.ABC):
-    """Runs a model on any number of lines, in batches of like length, and keeps their order.
+    """Runs a model on any number of lines, in batches of similar length, and keeps their order.
 
-    A subclass runs the graph of `ensemble` on one batch. `first_line` numbers the lines in errors
+    A subclass runs the inference graph on one batch. `first_line` numbers the lines in errors
     and seeds sampling. Several threads may call one runtime at once.
 
     Args:
@@ -107,19 +102,14 @@ class Runtime(abc.ABC):
         first_line: int = 1,
     ) -> list[list[Hypothesis]]:
         """Returns the `n_best` hypotheses of each line, best first."""
-        self.check(config)
-        if prefixes is not None and self._right_to_left:
-            raise InputError("A right-to-left model cannot start from a prefix.")
+        self._check(config, prefixes is not None)
         numbers = range(first_line, first_line + len(lines))
         sources = self._ids("source", lines, numbers)
         starts = [None] * len(lines) if prefixes is None else self._ids("target", prefixes, numbers)
-        limits = config.batch_size, config.batch_size * TOKENS_PER_LINE
+        bounds = config.batch_size, config.batch_size * limits.TOKENS_PER_LINE
         setting = config, prefixes is not None
-        task = Task(self._search_rows, setting, self._batches, *limits, self._threads, config.width)
+        task = Task(self._search_rows, setting, self._batches, *bounds, self._threads, config.width)
         return run_rows(task, [*zip(sources, starts, numbers, strict=True)], [*map(len, sources)])
-
-    def check(self, config: SearchConfig) -> None:  # noqa: B027 (most runtimes take them all)
-        """Raises an `InputError` for options that this runtime cannot search with."""
 
     def target_ids(self, lines: Sequence[str], numbers: Sequence[int] = ()) -> list[list[int]]:
         """Tokenises raw targets, and adds end-of-sentence. `numbers` are the lines' in errors."""
@@ -138,8 +128,8 @@ class Runtime(abc.ABC):
             max(len(source), len(group) * max(map(len, group), default=0))
             for source, group in zip(sources, targets, strict=True)
         ]
-        limits = SCORED_TOKENS, SCORED_TOKENS
-        task = Task(self._score_rows, attention, self._batches, *limits, self._threads)
+        bounds = limits.SCORED_TOKENS, limits.SCORED_TOKENS
+        task = Task(self._score_rows, attention, self._batches, *bounds, self._threads)
         return run_rows(task, [*zip(sources, targets, strict=True)], sizes)
 
     def score_texts(
@@ -187,47 +177,34 @@ class Runtime(abc.ABC):
             for pieces, hypotheses, scores in zip(segmented, found, scored, strict=True)
         ]
 
+    def _check(self, config: SearchConfig, prefixed: bool) -> None:
+        """Raises an `InputError` for options that this runtime cannot search with."""
+        if prefixed and self._right_to_left:
+            raise InputError("A right-to-left model cannot start from a prefix.")
+
     @abc.abstractmethod
     def _search_batch(
         self, sources: Rows, config: SearchConfig, prefixes: Rows | None, numbers: Sequence[int]
     ) -> Mapping[str, np.ndarray]:
-        """Returns the fields of `search.ranking.Ranked`. All rows end in end-of-sentence."""
+        """Returns the fields of `search.choosing.Ranked`. All rows end in end-of-sentence."""
 
     @abc.abstractmethod
-    def _score_batch(
-        self, sources: Rows, targets: Sequence[Rows]
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Returns the padded log-probabilities and attention of each source's targets in turn."""
+    def _score_batch(self, sources: Rows, targets: Sequence[Rows]) -> Padded:
+        """Yields the results for each source's targets in turn."""
 
     def _ids(self, side: str, lines: Sequence[str], numbers: Sequence[int]) -> list[list[int]]:
         """Tokenises lines, and adds end-of-sentence. A line over the limits is refused."""
         vocabulary = self.source if side == "source" else self.target
-        limit = MAX_SOURCE_TOKENS if side == "source" else MAX_TARGET_TOKENS
+        limit = limits.MAX_SOURCE_TOKENS if side == "source" else limits.MAX_TARGET_TOKENS
         rows = []
         for number, line in zip(numbers, lines, strict=True):
             ids = vocabulary.encode(line)
-            size = len(line[: MAX_LINE_BYTES + 1].encode(errors="replace"))
-            if len(ids) > limit or size > MAX_LINE_BYTES:
-                raise InputError(
-                    f"The {side} in line {number} is over {limit} tokens"
-                    f" or {MAX_LINE_BYTES:,} bytes."
-                )
+            size = len(line[: limits.MAX_LINE_BYTES + 1].encode(errors="replace"))
+            if len(ids) > limit or size > limits.MAX_LINE_BYTES:
+                most = f"{limit} tokens or {limits.MAX_LINE_BYTES:,} bytes"
+                raise InputError(f"The {side} in line {number} is over {most}.")
             rows.append([*ids, vocabulary.eos])
         return rows
-
-    def _hypotheses(
-        self, found: Mapping[str, np.ndarray], row: int, config: SearchConfig
-    ) -> list[Hypothesis]:
-        if not found["found"][row]:  # Search keeps no hypothesis whose score is not a number.
-            raise InputError(_NOT_NUMBERS)
-        hypotheses = []
-        for slot in range(min(config.n_best, found["found"][row])):
-            ids = found["ids"][row, slot, : found["lengths"][row, slot]].tolist()
-            finished = bool(found["finished"][row, slot])
-            text = self.target.decode(ids[:-1] if finished else ids, config.join_subwords)
-            log_prob, score = (float(found[name][row, slot]) for name in ("log_prob", "score"))
-            hypotheses.append(Hypothesis(text, ids, log_prob, score, finished))
-        return hypotheses
 
     def _batches(self, sizes: Sequence[int], most: int, budget: int) -> list[list[int]]:
         return batches_by_length(sizes, most, budget)
@@ -238,12 +215,22 @@ class Runtime(abc.ABC):
         """Runs one batch. A row is a source, its prefix and its line's number."""
         (sources, starts, numbers), (config, prefixed) = zip(*rows, strict=True), setting
         found = self._search_batch(sources, config, starts if prefixed else None, numbers)
-        return [self._hypotheses(found, index, config) for index in range(len(rows))]
+        if not found["found"].all():  # Search keeps no hypothesis whose score is not a number.
+            raise InputError(_NOT_NUMBERS)
+
+        def hypothesis(*at: int) -> Hypothesis:
+            ids = found["ids"][at][: found["lengths"][at]].tolist()
+            log_prob, score, ends = (found[x][at].item() for x in ("log_prob", "score", "finished"))
+            text = self.target.decode(ids[:-1] if ends else ids, config.join_subwords)
+            return Hypothesis(text, ids, log_prob, score, ends)
+
+        counts = enumerate(np.minimum(found["found"], config.n_best))
+        return [[hypothesis(row, slot) for slot in range(count)] for row, count in counts]
 
     def _score_rows(self, rows: Sequence[Any], attention: bool) -> list[list[Scored]]:
         """Runs one batch. A row is a source and its targets."""
         sources, groups = zip(*rows, strict=True)
-        scores = iter(self._score_batch(sources, groups) if any(groups) else ())
+        scores = self._score_batch(sources, groups)
 
         def trimmed(source: Sequence[int], ids: Sequence[int]) -> Scored:
             log_probs, weights = next(scores)

@@ -18,44 +18,25 @@ class Signature(NamedTuple):
     outputs: Mapping[str, Tensor]
 
 
-_TEXT, _FLOAT, _INT, _BOOL = map(Tensor, ("string", "float32", "int32", "bool"))
-_BEST = {"translation": _TEXT, "score": _FLOAT}
+_TYPES = "string", "float32", "int32", "bool"
+_TEXT, _FLOAT, _INT, _BOOL = (Tensor(dtype) for dtype in _TYPES)
+_TEXTS, _FLOATS, _, _BOOLS = (Tensor(dtype, 2) for dtype in _TYPES)
+_BEST, _CUT = {"translation": _TEXT, "score": _FLOAT}, {"truncated": _BOOL}
+_LISTS = {"translations": _TEXTS, "scores": _FLOATS, "log_probs": _FLOATS, "finished": _BOOLS}
+_SOURCE = {"source_pieces": _TEXTS, "source_length": _INT}
+_TARGET = {"target_pieces": _TEXTS, "target_length": _INT}
 
 # The first two take any text. The others take segments, which the model reads as they are.
 SIGNATURES = {
     "serving_default": Signature({"text": _TEXT}, _BEST),
     "translate_text": Signature({"text": _TEXT}, {"translation": _TEXT}),
-    "translate_segment": Signature({"text": _TEXT}, {**_BEST, "truncated": _BOOL}),
-    "n_best": Signature(
-        {"text": _TEXT, "beam_size": _INT},
-        {
-            "translations": Tensor("string", 2),
-            "scores": Tensor("float32", 2),
-            "log_probs": Tensor("float32", 2),
-            "finished": Tensor("bool", 2),
-            "count": _INT,
-            "truncated": _BOOL,
-        },
-    ),
+    "translate_segment": Signature({"text": _TEXT}, _BEST | _CUT),
+    "n_best": Signature({"text": _TEXT, "beam_size": _INT}, _LISTS | {"count": _INT} | _CUT),
     "score": Signature(
         {"source": _TEXT, "target": _TEXT},
-        {
-            "log_prob": _FLOAT,
-            "token_log_probs": Tensor("float32", 2),
-            "length": _INT,
-            "truncated": _BOOL,
-        },
+        {"log_prob": _FLOAT, "token_log_probs": _FLOATS, "length": _INT} | _CUT,
     ),
     "align": Signature(
-        {"text": _TEXT},
-        {
-            **_BEST,
-            "source_pieces": Tensor("string", 2),
-            "source_length": _INT,
-            "target_pieces": Tensor("string", 2),
-            "target_length": _INT,
-            "attention": Tensor("float32", 3),
-            "truncated": _BOOL,
-        },
+        {"text": _TEXT}, _BEST | _SOURCE | _TARGET | {"attention": Tensor("float32", 3)} | _CUT
     ),
 }

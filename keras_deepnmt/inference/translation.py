@@ -3,10 +3,9 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from keras_deepnmt.inference.runtime import Hypothesis
+from keras_deepnmt.inference.runtime import Hypothesis
 
 INPUT_TYPES = ("segment", "text", "markup")
 DOUBTFUL = 0.5  # A confidence below which a sentence is worth a second look.
@@ -61,14 +60,21 @@ class Translation:
         return sum(each.score for each in self.sentences) / max(len(self.sentences), 1)
 
     @classmethod
-    def of_segment(cls, line: str, hypotheses: Sequence["Hypothesis"]) -> "Translation":
+    def of_segment(cls, line: str, hypotheses: Sequence[Hypothesis]) -> "Translation":
         """Returns the translation of a line that the model read whole and as it is."""
-        best, rest = hypotheses[0], [each.text for each in hypotheses[1:]]
-        marks = confidence(best), best.finished
-        sentence = Sentence(0, len(line), line, best.text, *marks, rest, line, best.score, [])
-        return cls(best.text, [sentence] if line.strip() else [], rest)
+        texts = [each.text for each in hypotheses]
+        whole = sentence(0, len(line), line, texts, hypotheses[0], line, [])
+        return cls(texts[0], [whole] if line.strip() else [], texts[1:])
 
 
-def confidence(hypothesis: "Hypothesis") -> float:
+def sentence(
+    start: int, end: int, source: str, texts: list[str], best: Hypothesis, segment: str, terms: Any
+) -> Sentence:
+    """Returns a `Sentence` with the translations `texts`, of which the first is from `best`."""
+    marks = confidence(best), best.finished
+    return Sentence(start, end, source, texts[0], *marks, texts[1:], segment, best.score, terms)
+
+
+def confidence(hypothesis: Hypothesis) -> float:
     """Returns the geometric mean of the probabilities of a hypothesis's tokens."""
     return math.exp(hypothesis.log_prob / max(len(hypothesis.ids), 1))

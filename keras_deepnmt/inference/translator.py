@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import itertools
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,10 +12,10 @@ from keras_deepnmt.base.files import PathLike, atomic_file
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.options import updated
 from keras_deepnmt.documents.document import Document, document_type
-from keras_deepnmt.inference.loading import open_runtime
-from keras_deepnmt.inference.passage import Passage
+from keras_deepnmt.inference.passage import Passage, translate_passages
 from keras_deepnmt.inference.runtime import Alignment, Hypothesis, Runtime, language_tags
 from keras_deepnmt.inference.translation import INPUT_TYPES, Translation
+from keras_deepnmt.storage.exports import find_litert
 from keras_deepnmt.text.glossary import Glossary
 from keras_deepnmt.text.rules import TextRules
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
@@ -59,7 +58,18 @@ class Translator:
         `options` are fields of `SearchConfig`, which become the translator's defaults.
         `target_lang` is for a model with several target languages.
         """
-        runtime, defaults = open_runtime(path)
+        runtime: Runtime
+        if folder := find_litert(path):  # Only the engine that is needed is imported.
+            from keras_deepnmt.inference.litert_runtime import LiteRTRuntime
+
+            runtime = lite = LiteRTRuntime(folder)
+            defaults = lite.defaults
+        else:
+            from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
+            from keras_deepnmt.model.loading import load_models
+
+            models, defaults = load_models(path)
+            runtime = TensorFlowRuntime(models)
         return cls(runtime, updated(defaults, options)).to(target_lang)
 
     @classmethod
@@ -68,16 +78,14 @@ class Translator:
     ) -> "Translator":
         """Translates with the weights that `model` has at each call, so it follows `fit`.
 
-        `options` are fields of `SearchConfig`, which become the translator's defaults.
-        `target_lang` is for a model with several target languages.
+        The other arguments are those of `load`.
         """
         from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
         from keras_deepnmt.model.model import TranslationModel
 
         if not isinstance(model, TranslationModel):
             raise TypeError("`model` must be a TranslationModel. For a path, use Translator.load.")
-        runtime = TensorFlowRuntime([model])
-        return cls(runtime, updated(SearchConfig(), options)).to(target_lang)
+        return cls(TensorFlowRuntime([model]), updated(SearchConfig(), options)).to(target_lang)
 
     @property
     def languages(self) -> tuple[str, str] | None:
@@ -113,30 +121,15 @@ class Translator:
 
     @property
     def default_input_type(self) -> str:
-        """What lines are taken for: "text", or "segment" if the model reads pre-split pieces."""
+        """The default `input_type`: "text", or "segment" if the model reads pre-split pieces."""
         pre_split = isinstance(self.runtime.source, DictionaryVocabulary) and self.preprocess is str
         return "segment" if pre_split else "text"
 
     def translate(
-        self,
-        sentences: Iterable[str],
-        config: SearchConfig | None = None,
-        *,
-        input_type: str | None = None,
-        glossary: Glossary | Mapping[str, str] | None = None,
-        prefixes: Iterable[str] | None = None,
-        **options: Any,
+        self, sentences: Iterable[str], config: SearchConfig | None = None, **options: Any
     ) -> list[str]:
-        """Returns the best translation of each line. The arguments are `translate_detailed`'s."""
-        translations = self.translate_detailed(
-            sentences,
-            config,
-            input_type=input_type,
-            glossary=glossary,
-            prefixes=prefixes,
-            **options,
-        )
-        return [each.text for each in translations]
+        """Returns the best translation of each line. It takes `translate_detailed`'s arguments."""
+        return [each.text for each in self.translate_detailed(sentences, config, **options)]
 
     def translate_detailed(
         self,
@@ -162,7 +155,7 @@ class Translator:
             first_line: the number of the first line, for messages and to seed sampling.
             **options: fields of `config` to change.
         """
-        lines = _strings(sentences, "sentences")
+        lines = string_list(sentences, "sentences")
         config = updated(config or self.defaults, options)
         if input_type is None:
             input_type = self.default_input_type if prefixes is None else "segment"
@@ -180,7 +173,8 @@ class Translator:
         for number, passage in enumerate(passages, first_line):
             if passage.problem:
                 log.warning("The markup in line %d is malformed: %s.", number, passage.problem)
-        return self._translate_passages(passages, config, first_line)
+        segments = [self._read(each.segments) for each in passages]
+        return translate_passages(self.runtime, passages, segments, config, first_line)
 
     def translate_document(
         self, text: str, input_type: str, *, target_lang: str | None = None, **options: Any
@@ -226,10 +220,11 @@ class Translator:
 
         The arguments are those of `translate_detailed`.
         """
-        lines = _strings(sentences, "sentences")
-        starts = None if prefixes is None else _strings(prefixes, "prefixes", len(lines))
+        lines = string_list(sentences, "sentences")
+        if prefixes is not None:
+            prefixes = _one_each(lines, string_list(prefixes, "prefixes"), "prefixes")
         config = updated(config or self.defaults, options)
-        return self.runtime.search(self._read(lines), config, starts, first_line)
+        return self.runtime.search(self._read(lines), config, prefixes, first_line)
 
     def align(
         self, sentences: Iterable[str], hypotheses: Iterable[Hypothesis] | None = None
@@ -240,17 +235,15 @@ class Translator:
             sentences: the segments.
             hypotheses: for each, one that `search` found; by default the best is searched for.
         """
-        lines = _strings(sentences, "sentences")
+        lines = string_list(sentences, "sentences")
         found = self.search(lines) if hypotheses is None else [[each] for each in hypotheses]
-        if len(found) != len(lines):
-            raise InputError(f"There are {len(lines)} sentences, but {len(found)} hypotheses.")
-        best = [group[:1] for group in found]
+        best = _one_each(lines, [group[:1] for group in found], "hypotheses")
         aligned = self.runtime.align(self._read(lines), best, self.defaults.join_subwords)
         return [each for (each,) in aligned]
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns the natural log-probability of each target, end-of-sentence included."""
-        groups = [[target] for target in _strings(targets, "targets")]
+        groups = [[target] for target in string_list(targets, "targets")]
         return [sum(log_probs) for (log_probs,) in self.score_tokens(sources, groups)]
 
     def score_tokens(
@@ -263,12 +256,10 @@ class Translator:
 
         A target is raw text, to which end-of-sentence is added, or ids, as in a `Hypothesis`.
         """
-        lines = self._read(_strings(sources, "sources"))
-        if len(targets) != len(lines):
-            raise InputError(f"There are {len(lines)} sentences, but {len(targets)} targets.")
-        groups: Any = targets
+        lines = self._read(string_list(sources, "sources"))
+        groups = _one_each(lines, targets, "targets")
         if all(isinstance(target, str) for group in targets for target in group):
-            texts = [_strings(group, "targets[i]") for group in groups]
+            texts = [string_list(group, "targets[i]") for group in groups]
             return self.runtime.score_texts(lines, texts, first_line)
         known = range(self.runtime.target.size)
         if not all(index in known for group in targets for ids in group for index in ids):
@@ -289,31 +280,8 @@ class Translator:
     def _rules(self) -> TextRules:
         return TextRules(self.runtime.profile, self.runtime.source.with_tag(""))
 
-    def _translate_passages(
-        self, passages: Sequence[Passage], config: SearchConfig, first_line: int
-    ) -> list[Translation]:
-        """Searches for all lines' sentences in common batches, and aligns those that need it."""
-        runtime, segments = self.runtime, [self._read(each.segments) for each in passages]
-        if config.sample:  # A sample follows from its line's number, whatever other lines hold.
-            found = [runtime.search(x, config, None, n) for n, x in enumerate(segments, first_line)]
-        else:
-            results = iter(runtime.search([*itertools.chain(*segments)], config, None, first_line))
-            found = [[next(results) for _ in own] for own in segments]
 
-        wanted = list(map(Passage.to_align, passages, found))
-        places = [(line, index) for line, indices in enumerate(wanted) for index in indices]
-        aligned = iter(
-            runtime.align(
-                [segments[line][index] for line, index in places],
-                [found[line][index] for line, index in places],
-            )
-        )
-        alignments = [{index: next(aligned) for index in indices} for indices in wanted]
-        return list(map(Passage.assemble, passages, found, alignments))
-
-
-def _strings(values: Iterable[str], name: str, count: int | None = None) -> list[str]:
-    strings = string_list(values, name)
-    if count is not None and len(strings) != count:
-        raise InputError(f"There are {count} sentences, but {len(strings)} {name}.")
-    return strings
+def _one_each(lines: Sequence[str], values: Sequence[Any], name: str) -> Any:
+    if len(values) != len(lines):
+        raise InputError(f"There are {len(lines)} sentences, but {len(values)} {name}.")
+    return values

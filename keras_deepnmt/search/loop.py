@@ -5,11 +5,11 @@ rest compete for fewer: that is the original's shrinking beam. A sentence leaves
 as none of its slots is live.
 
 The same code becomes a LiteRT graph, where a change of shape is slow; there a batch stays together
-to its end. Whole numbers have the type of `Task.slots`: a GPU keeps int64 on the device, where
+to its end. Integers have the type of `Task.slots`: a GPU keeps int64 on the device, where
 int32 would make it wait for the host, while LiteRT divides only int32.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -57,14 +57,9 @@ class Rules(NamedTuple):
 
     start: int
     eos: int
-    penalty: tf.Tensor  # [vocabulary]: impossible for a token that is forbidden, or else zero
+    penalties: tf.Tensor  # [2, logits]: added from `min_length` on, and before it
     min_length: tf.Tensor
-
-
-def forbid(ids: Sequence[int], size: int) -> tf.Tensor:
-    """Returns the penalty, [size], that rules out `ids`."""
-    banned = set(ids)
-    return tf.constant([IMPOSSIBLE if index in banned else 0.0 for index in range(size)])
+    shortlist: tf.Tensor | None = None  # [batch, logits]: their tokens, if some have no logit
 
 
 def search(
@@ -88,11 +83,10 @@ def search(
         width: at least the largest of `task.slots`. If it is an `int`, no shape ever changes: no
             sentence leaves the batch, so all must have the same `max_length`.
     """
-    whole, size = task.slots.dtype, rules.penalty.shape[0]
+    whole = task.slots.dtype
     batch, together = ops.shape(task.slots)[0], isinstance(width, int)
     slot = tf.cast(tf.range(width), whole)
     position = tf.range(tf.maximum(tf.reduce_max(task.max_length), 1))
-    penalties = tf.stack([rules.penalty, rules.penalty + forbid([rules.eos], size)])
     min_length = tf.cast(rules.min_length, whole)
 
     def beams_of(ids: tf.Tensor, last: tf.Tensor, log_prob: tf.Tensor) -> Beams:
@@ -102,14 +96,16 @@ def search(
         time: tf.Tensor, beams: Beams, states: Any, memory: Any, task: Task, sentences: tf.Tensor
     ) -> Any:
         logits, states = step(tf.reshape(beams.last, [-1]), states, memory)
-        # Reshaping comes last, since LiteRT copies what has readers in two shapes.
-        log_sum = tf.reshape(_log_sum_exp(logits), [-1, width])
-        allowed = logits + tf.gather(penalties, tf.cast(time < min_length, whole))
-        choice = choose(tf.reshape(allowed, [-1, width, size]), log_sum, beams, task, time)
+        logits = tf.reshape(logits, [-1, width, ops.shape(logits)[-1]])
+        # The softmax kernel is one fused pass, and quicker than `tf.reduce_logsumexp`.
+        log_sum = tf.reduce_max(logits, 2) - tf.math.log(tf.reduce_max(tf.nn.softmax(logits), 2))
+        allowed = logits + tf.gather(rules.penalties, tf.cast(time < min_length, whole))
+        choice = choose(allowed, log_sum, beams, task, time)
+        if rules.shortlist is not None:
+            choice = choice._replace(tokens=tf.gather(rules.shortlist, choice.tokens, batch_dims=1))
         if task.prefix is not None:
             last = tf.cast(tf.shape(task.prefix)[1] - 1, whole)
             token = tf.gather(task.prefix, tf.minimum(time, last), axis=1)
-            logits = tf.reshape(logits, [-1, width, size])
             gain = tf.gather(logits, tf.maximum(token, 0), axis=2, batch_dims=1) - log_sum
             token = tf.expand_dims(token, 1)
             choice = _where(token >= 0, Choice(slot, token, beams.log_prob + gain), choice)
@@ -148,7 +144,7 @@ def search(
         kept = tf.cast(tf.where(active(time, beams, their_task))[:, 0], whole)
         return time, all_beams, _gather(states, _rows(kept, slot, width)), tf.gather(places, kept)
 
-    # A beam grows from one hypothesis; samples are apart from the start.
+    # A beam grows from one hypothesis; each sample is independent from the first step.
     begun = tf.expand_dims(tf.ones_like(task.slots) if task.noise is None else task.slots, 1)
     beams = Beams(
         tf.fill([batch, width, tf.size(position)], tf.constant(-1, whole)),
@@ -162,11 +158,6 @@ def search(
     if together:
         return advance(*start, memory, task)[1]
     return _while(lambda *carried: tf.size(carried[-1]) > 0, advance_some, (*start, places))[1]
-
-
-def _log_sum_exp(logits: tf.Tensor) -> tf.Tensor:
-    # The softmax kernel is one fused pass, and quicker than `tf.reduce_logsumexp`.
-    return tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(tf.nn.softmax(logits), 1))
 
 
 def _rows(sentences: tf.Tensor, slots: tf.Tensor, width: int | tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""What an export says of itself, in either format. It is read without TensorFlow.
+"""The description of an export, in either format. It is read without TensorFlow.
 
 assets.extra/export.json        the format, the search defaults, and where the export came from
 assets.extra/model_1/, …        each model's metadata
@@ -12,9 +12,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.config.export import ExportConfig
-from keras_deepnmt.config.options import pick
+from keras_deepnmt.config.options import items, pick
 from keras_deepnmt.storage.metadata import (
     CONFIG,
     FORMAT_VERSION,
@@ -28,23 +29,16 @@ RECORD = f"{EXTRA}/export.json"
 LITERT_GRAPH = "model.tflite"
 
 
-@dataclasses.dataclass(frozen=True)
-class ExportRecord:
-    """The content of `export.json`. The first four attributes are those of `ExportConfig`.
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ExportRecord(ExportConfig):
+    """The content of `export.json`: the export's options, and the following."""
 
-    Attributes:
-        search: the defaults.
-        models: where each model's weights are from.
-        origin: when and by what the export was made, for people to read.
-    """
+    search: SearchConfig  # The defaults.
+    models: Sequence[Mapping[str, Any]]  # Where each model's weights are from.
+    origin: Mapping[str, Any]  # When and by what the export was made, for people to read.
 
-    format: str
-    quantize: str | None
-    source_lang: str | None
-    target_lang: str | None
-    search: SearchConfig
-    models: Sequence[Mapping[str, Any]]
-    origin: Mapping[str, Any]
+    def __post_init__(self) -> None:
+        """The options were checked as an `ExportConfig`, and the other fields are no options."""
 
 
 def versions(export_dir: Path) -> dict[int, Path]:
@@ -60,12 +54,19 @@ def find(path: Path) -> Path | None:
     return folder if (folder / RECORD).is_file() and not (path / CONFIG).is_file() else None
 
 
+def find_litert(paths: PathLike | Sequence[PathLike]) -> Path | None:
+    """Returns the LiteRT export that `paths` names. None means that it needs TensorFlow."""
+    named = items(paths)
+    folder = find(Path(named[0]).expanduser()) if len(named) == 1 else None
+    return folder if folder and read_record(folder).format == "litert" else None
+
+
 def write_record(folder: Path, record: ExportRecord, models: Sequence[Metadata]) -> None:
     """Writes what `read_record` and `read_metadata` read."""
     for number, metadata in enumerate(models, 1):
-        place = model_folder(folder, number)
-        place.mkdir(parents=True)
-        metadata.write(place)
+        model_folder(folder, number).mkdir(parents=True)
+        lexicon = b"" if record.format == "litert" else metadata.lexicon  # The graph has it.
+        dataclasses.replace(metadata, lexicon=lexicon).write(model_folder(folder, number))
     content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(record)}
     (folder / RECORD).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
@@ -75,7 +76,7 @@ def read_record(folder: Path) -> ExportRecord:
     content = read_versioned(folder / RECORD)
     with reported_as_damage(folder / RECORD):
         return ExportRecord(
-            **dataclasses.asdict(pick(ExportConfig, content)),
+            **dataclasses.asdict(pick(ExportConfig, {"shortlist": False, **content})),
             search=SearchConfig(**content["search"]),
             models=[dict(source) for source in content["models"]],
             origin=dict(content.get("origin", {})),

@@ -21,12 +21,13 @@ from keras_deepnmt.text.profile import CorpusProfile
 from keras_deepnmt.vocab.files import read_vocabulary
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
-# What a version lacks has the default that was its way.
+# A field that a version lacks gets the default that gives that version's behaviour.
 #   2 added `typographic`, `max_length_ratio`, `cell` and the model's `linear_path`.
 #   3 added `languages`, `profile` and `tags`, and names the `cell` among the model's options.
 FORMAT_VERSION = 3
 CONFIG = "config.json"
 PROFILE = "profile.json"
+LEXICON = "lexicon.npz"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Metadata:
         tags: those that sources had in training, with "" if some had none; empty if all had none.
         origin: a record of how the model came to be, for people to read.
         checkpoint: the file that the weights were read from and, if known, their step and metrics.
+        lexicon: the file from which `data.shortlist` makes a vocabulary shortlist, or nothing.
     """
 
     config: ModelConfig
@@ -52,6 +54,7 @@ class Metadata:
     tags: tuple[str, ...] = ()
     origin: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     checkpoint: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    lexicon: bytes = dataclasses.field(default=b"", repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", self.source.with_typography(False))
@@ -105,19 +108,20 @@ class Metadata:
         )
 
     def write(self, folder: Path) -> None:
-        """Writes the other files, then the configuration that vouches for them."""
-        vocabularies = {}
-        for side, vocabulary in (("source", self.source), ("target", self.target)):
-            vocabularies[side] = {"file": side + vocabulary.suffix, "sha256": vocabulary.digest}
-            with atomic_file(folder / (side + vocabulary.suffix)) as stream:
-                stream.write(vocabulary.content)
-        content = {**self.to_json(), "vocabularies": vocabularies, "origin": self.origin}
+        """Writes `config.json` last, so that the files which it names are complete."""
+        content: dict[str, Any] = {**self.to_json(), "vocabularies": {}, "origin": self.origin}
+        files = {}
+        for side, own in (("source", self.source), ("target", self.target)):
+            content["vocabularies"][side] = {"file": side + own.suffix, "sha256": own.digest}
+            files[side + own.suffix] = own.content
         if self.profile:  # Its lists of words would bury the rest.
-            with atomic_file(folder / PROFILE, "w") as stream:
-                print(json.dumps(content["profile"]), file=stream)
-            content["profile"] = PROFILE
-        with atomic_file(folder / CONFIG, "w") as stream:
-            print(json.dumps(content, indent=2), file=stream)
+            files[PROFILE], content["profile"] = json.dumps(content["profile"]).encode(), PROFILE
+        if self.lexicon:
+            files[LEXICON], content["lexicon"] = self.lexicon, LEXICON
+        files[CONFIG] = f"{json.dumps(content, indent=2)}\n".encode()
+        for name, data in files.items():
+            with atomic_file(folder / name) as stream:
+                stream.write(data)
 
     @classmethod
     def read(cls, folder: Path) -> "Metadata":
@@ -137,7 +141,10 @@ class Metadata:
             with reported_as_damage(folder / PROFILE):
                 CorpusProfile.from_json(content["profile"])
         with reported_as_damage(folder / CONFIG):
-            return cls.from_json(content, *(vocabularies[digest] for _, digest in files))
+            metadata = cls.from_json(content, *(vocabularies[digest] for _, digest in files))
+        if content.get("lexicon") and (folder / LEXICON).is_file():
+            return dataclasses.replace(metadata, lexicon=(folder / LEXICON).read_bytes())
+        return metadata
 
 
 def call_text(name: str, arguments: Mapping[str, Any]) -> str:

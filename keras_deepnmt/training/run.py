@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import logging
 import shlex
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from keras_deepnmt.config import TrainingConfig
 from keras_deepnmt.data.grouping import Grouping
 from keras_deepnmt.data.mixture import Mixture
 from keras_deepnmt.data.pipeline import Position, training_batches
+from keras_deepnmt.data.shortlist import learn_lexicon
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.storage.folder import read_weights
 from keras_deepnmt.training.loop import Loop
@@ -29,6 +29,8 @@ from keras_deepnmt.training.update.cluster import Cluster
 from keras_deepnmt.training.update.optimizer import Optimizer
 from keras_deepnmt.training.update.schedule import Progress
 from keras_deepnmt.training.update.step import TrainStep, most_tokens
+
+_BATCHING = "seed", "batch_size", "batch_tokens", "max_train_length", "train_weights", "jit_compile"
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +50,13 @@ def take_updates(
     model, metadata = prepared.model, prepared.model.metadata
     tags = [[metadata.source.tag_id(tag)] if tag else [] for tag in config.tags("train")]
     mixture = Mixture(prepared.corpora, config.train_weights, config.seed, tags)
-    if config.unigram_bias and not (config.init_from or checkpoints.exist(folder)):
+    is_new = not checkpoints.exist(folder)
+    # A lexicon of the new corpus alone would lack what the parent of a fine-tuned model can write.
+    complete = metadata.lexicon or config.new_vocab or not config.init_from
+    if is_new and complete and cluster.is_chief and (lexicon := learn_lexicon(mixture, metadata)):
+        metadata = dataclasses.replace(metadata, lexicon=lexicon)
+        metadata.write(folder)
+    if is_new and config.unigram_bias and not config.init_from:
         bias = unigram_bias(mixture, metadata.target, config.label_smoothing)
         model.output_layer.bias.assign(bias)
     with cluster.strategy.scope():
@@ -58,9 +66,8 @@ def take_updates(
     if highest != -negated_lowest:
         raise InputError(f"The workers do not see the same checkpoints in {folder}.")
 
-    step = TrainStep(
-        model, optimizer, config, cluster, most_tokens(model, config, mixture.mean_length)
-    )
+    tokens = most_tokens(model, config, mixture.mean_length)
+    step = TrainStep(model, optimizer, config, cluster, tokens)
     validator = Validator(model, validation_sets, config) if validation_sets else None
     _adapt_position(progress, config, mixture.size)
     log.info(
@@ -76,9 +83,8 @@ def take_updates(
 
     batches = training_batches(mixture, Grouping(config), metadata, progress.position)
     with contextlib.ExitStack() as stack:
-        profiler = Profiler(
-            folder / LOGS, config.profile_steps if cluster.is_chief else (), progress.step
-        )
+        profiled = config.profile_steps if cluster.is_chief else ()
+        profiler = Profiler(folder / LOGS, profiled, progress.step)
         stack.callback(profiler.close)
         reporter = None
         if cluster.is_chief:
@@ -86,13 +92,17 @@ def take_updates(
             stack.enter_context(reporter)
             reporter.begin()
         progress.stale = int(cluster.highest([progress.stale if reporter else 0])[0])
-        hooks, start = None, progress.step
+
+        def latest() -> dict[str, float]:
+            """Puts the latest weights into the model, and returns their validation metrics."""
+            model.assign(optimizer.best_estimate())
+            validation = reporter.measure() if reporter else None
+            return validation.metrics if validation else {}
+
+        hooks, start, epoch = None, progress.step, int(progress.epochs(mixture.size))
         if callbacks:
-            epoch = int(progress.epochs(mixture.size))
-            latest = functools.partial(_latest, model, optimizer, reporter)
-            hooks = Callbacks(
-                callbacks if reporter else (), model, epoch, config.max_epochs, latest
-            )
+            own = callbacks if reporter else ()
+            hooks = Callbacks(own, model, epoch, config.max_epochs, latest)
             hooks.begin()
         loop = Loop(
             config, cluster, step, batches, mixture.size, progress, profiler, reporter, hooks
@@ -114,29 +124,12 @@ def take_updates(
 
 def _adapt_position(progress: Progress, config: TrainingConfig, epoch_size: int) -> None:
     """If batches are now made another way, the window that was under way starts over."""
-    names = (
-        "seed",
-        "batch_size",
-        "batch_tokens",
-        "max_train_length",
-        "train_weights",
-        "jit_compile",
-    )
-    batching = repr([getattr(config, name) for name in names])
+    batching = repr([getattr(config, name) for name in _BATCHING])
     if progress.settings.setdefault("batching", batching) != batching:
         epoch, window, *_ = progress.position
         inside = window < epoch_size
         progress.position = Position(epoch, window, 0, window) if inside else Position(epoch + 1)
         progress.settings["batching"] = batching
-
-
-def _latest(
-    model: TranslationModel, optimizer: Optimizer, reporter: Reporter | None
-) -> dict[str, float]:
-    """Puts the latest weights into the model, and returns their validation metrics, if any."""
-    model.assign(optimizer.best_estimate())
-    validation = reporter.measure() if reporter else None
-    return validation.metrics if validation else {}
 
 
 def _ending(folder: Path, reporter: Reporter | None, idle: bool) -> str:

@@ -13,7 +13,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_deepnmt import ModelConfig, SearchConfig, TranslationModel, Translator, Vocabulary
-from keras_deepnmt.exporting.signatures import exportable
+from keras_deepnmt.exporting.saved_model import exportable
 from keras_deepnmt.inference.signatures import SIGNATURES
 from keras_deepnmt.storage.folder import write_model
 from support import ROOT, randomise, word_model
@@ -47,6 +47,12 @@ def call(exported):
         return {name: x.numpy() for name, x in loaded.signatures[signature](**tensors).items()}
 
     return run
+
+
+@pytest.fixture(scope="module")
+def translator(exported):
+    """Runs the export's weights in our own code, and not in the export's graph."""
+    return Translator.load(exported.parent)
 
 
 def test_a_process_without_our_code_translates_the_same(exported, expected):
@@ -118,9 +124,19 @@ def test_each_signature_has_a_warm_up_request_that_it_answers(exported, call):
         assert {len(array) for array in outputs.values()} == {2}
 
 
-@pytest.mark.usefixtures("eager")
-def test_an_export_is_a_model_with_its_own_defaults(exported, expected):
-    assert Translator.load(exported.parent).translate(expected) == [*expected.values()]
+def test_an_export_is_a_model_with_its_own_defaults(translator, expected):
+    assert translator.defaults.beam_size == 4
+    assert translator.translate(expected) == [*expected.values()]
+
+
+def test_an_export_translates_text_as_the_translator_does(call, translator, corpus):
+    first, second, third = corpus.lines[:3]
+    texts = [f" {first}  {second}\n\n{third}\n", "", "7.", second.upper(), f"-5 {{x}} {third}"]
+    expected = translator.translate_detailed(texts)
+    for name in ("translate_text", "serving_default"):
+        found = call(name, text=texts)
+        assert [x.decode() for x in found["translation"]] == [x.text for x in expected]
+    np.testing.assert_allclose(found["score"], [x.score for x in expected], rtol=1e-4)
 
 
 def test_each_row_has_its_own_beam(call, corpus):
@@ -130,7 +146,7 @@ def test_each_row_has_its_own_beam(call, corpus):
     assert lists["translations"][0].tolist() == [*alone["translations"][0], *[b""] * 30]
 
 
-def test_scores_and_attention_belong_to_the_translation(call, corpus, trained, eager):
+def test_scores_and_attention_belong_to_the_translation(call, corpus, translator):
     lines = corpus.lines[:3]
     aligned = call("align", text=lines)
     for row, line in enumerate(lines):
@@ -141,7 +157,7 @@ def test_scores_and_attention_belong_to_the_translation(call, corpus, trained, e
         np.testing.assert_allclose(sums, np.arange(len(sums)) < target, atol=1e-5)
     targets = [text.decode() for text in aligned["translation"]]
     scored = call("score", source=lines, target=targets)
-    forced = Translator.load(trained).score(lines, targets)
+    forced = translator.score(lines, targets)
     np.testing.assert_allclose(scored["log_prob"], forced, rtol=1e-4)
 
 

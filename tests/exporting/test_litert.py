@@ -15,7 +15,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import keras_deepnmt as nmt
 from keras_deepnmt.cli.main import run
-from keras_deepnmt.exporting import litert_graph
+from keras_deepnmt.exporting import litert_layers
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.model.loading import load_models
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
@@ -100,7 +100,7 @@ def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeyp
         dictionary_model(2, dec_high_cell="rgru", **linear, **deep),
         dictionary_model(3, keras.layers.LSTMCell, dec_high_cell="cgru", layer_norm=False, **deep),
     ]
-    monkeypatch.setattr(litert_graph, "_LARGEST_TABLE", 200)  # Only the last is small enough.
+    monkeypatch.setattr(litert_layers, "_LARGEST_TABLE", 200)  # Only the last is small enough.
     tf.config.run_functions_eagerly(False)
     ours = nmt.Translator.load(nmt.export(models, tmp_path, format="litert")).runtime
     tf.config.run_functions_eagerly(True)

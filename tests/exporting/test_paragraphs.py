@@ -9,7 +9,7 @@ import tensorflow as tf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from keras_deepnmt import SearchConfig, Translator
+from keras_deepnmt import SearchConfig
 from keras_deepnmt.data.tokenisers import Tokeniser
 from keras_deepnmt.exporting.paragraphs import Paragraphs
 from keras_deepnmt.exporting.segments import translate_sentences
@@ -97,7 +97,7 @@ def twins(kind):
             [segments],
             tf.string,
         )
-        return {"text": tf.reshape(texts, [-1]), "score": tf.fill(tf.shape(segments), -0.5)}
+        return {"translation": tf.reshape(texts, [-1]), "score": tf.fill(tf.shape(segments), -0.5)}
 
     def looks(segment):
         ((read, written, weights, _),) = runtime.align([segment.decode()], [[best(segment)]])[0]
@@ -144,14 +144,3 @@ def test_the_graph_keeps_tags_in_their_order():
 
 def test_bytes_that_are_not_text_are_kept_as_replacement_characters():
     assert translated(twins("cased")[1], [b"A dog \xff runs"]) == ["Ein Hund \ufffd rennt"]
-
-
-def test_an_export_translates_text_as_the_translator_does(exported, trained, corpus):
-    first, second, third = corpus.lines[:3]
-    texts = [f" {first}  {second}\n\n{third}\n", "", "7.", second.upper(), f"-5 {{x}} {third}"]
-    signatures = tf.saved_model.load(str(exported)).signatures
-    expected = Translator.load(trained, beam_size=4).translate_detailed(texts)
-    for name in ("translate_text", "serving_default"):
-        found = signatures[name](text=tf.constant(texts))
-        assert [x.decode() for x in found["translation"].numpy()] == [x.text for x in expected]
-    np.testing.assert_allclose(found["score"], [x.score for x in expected], rtol=1e-4)

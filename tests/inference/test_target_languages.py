@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from keras_deepnmt import InputError, ModelConfig, SearchConfig, TranslationModel, Translator
-from keras_deepnmt.exporting.signatures import exportable
+from keras_deepnmt.exporting.saved_model import exportable
 from keras_deepnmt.vocab.subwords import learn_pieces
 from keras_deepnmt.vocab.vocabulary import SentencePieceVocabulary
 from support import randomise

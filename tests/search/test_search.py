@@ -10,7 +10,7 @@ from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.inference.graph import Settings, Tokens
 from keras_deepnmt.inference.runtime import Hypothesis
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
-from keras_deepnmt.search.beam import likeliest
+from keras_deepnmt.search.choosing import likeliest
 from support import word_model
 
 LINES = ["a b c a b", "", "c", "b b zebra a c c a", " \t"]

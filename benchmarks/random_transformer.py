@@ -1,4 +1,4 @@
-"""CTranslate2 running the shape of Transformer-Tiny, with random weights.
+"""CTranslate2 running a Transformer with random weights.
 
 Its output means nothing, so each line's is forced to a given length.
 """
@@ -14,37 +14,39 @@ from ctranslate2.specs import TransformerSpec
 from keras_deepnmt import Vocabulary
 from keras_deepnmt.base.machine import cores
 
-LAYERS, WIDTH, HIDDEN, HEADS = 4, 128, 256, 4
+# Layers on each side, width, hidden width and heads.
+SHAPES = {"Transformer-Tiny": (4, 128, 256, 4), "Transformer-base": (6, 512, 2048, 8)}
 BEAM, BATCH = 5, 32
 
 
-def write_model(folder: Path, source_size: int, target_size: int) -> None:
+def write_model(folder: Path, shape: str, source_size: int, target_size: int) -> None:
     """Writes the model. Its output layer is its target embedding, as in ours."""
+    layers, width, hidden, heads = SHAPES[shape]
     generator = np.random.default_rng(1)
-    spec = TransformerSpec.from_config(LAYERS, HEADS)
+    spec = TransformerSpec.from_config(layers, heads)
 
     def matrix(rows: int, columns: int) -> np.ndarray:
         return generator.normal(0, columns**-0.5, (rows, columns)).astype(np.float32)
 
     def norm(layer) -> None:
-        layer.gamma, layer.beta = np.ones(WIDTH, np.float32), np.zeros(WIDTH, np.float32)
+        layer.gamma, layer.beta = np.ones(width, np.float32), np.zeros(width, np.float32)
 
     def fill(block, linears, shapes) -> None:
         norm(block.layer_norm)
-        for linear, shape in zip(linears, shapes, strict=True):
-            linear.weight, linear.bias = matrix(*shape), np.zeros(shape[0], np.float32)
+        for linear, size in zip(linears, shapes, strict=True):
+            linear.weight, linear.bias = matrix(*size), np.zeros(size[0], np.float32)
 
-    square = WIDTH, WIDTH
+    square = width, width
     for side in (spec.encoder, spec.decoder):
         norm(side.layer_norm)
         for layer in side.layer:
             own, ffn = layer.self_attention, layer.ffn
-            fill(own, own.linear, [(3 * WIDTH, WIDTH), square])
-            fill(ffn, [ffn.linear_0, ffn.linear_1], [(HIDDEN, WIDTH), (WIDTH, HIDDEN)])
+            fill(own, own.linear, [(3 * width, width), square])
+            fill(ffn, [ffn.linear_0, ffn.linear_1], [(hidden, width), (width, hidden)])
     for layer in spec.decoder.layer:
-        fill(layer.attention, layer.attention.linear, [square, (2 * WIDTH, WIDTH), square])
-    spec.encoder.embeddings[0].weight = matrix(source_size, WIDTH)
-    spec.decoder.embeddings.weight = spec.decoder.projection.weight = matrix(target_size, WIDTH)
+        fill(layer.attention, layer.attention.linear, [square, (2 * width, width), square])
+    spec.encoder.embeddings[0].weight = matrix(source_size, width)
+    spec.decoder.embeddings.weight = spec.decoder.projection.weight = matrix(target_size, width)
     spec.register_source_vocabulary(_tokens(source_size))
     spec.register_target_vocabulary(_tokens(target_size))
     spec.validate()
@@ -58,13 +60,11 @@ def _tokens(size: int) -> list[str]:
 
 
 class Transformer:
-    """Translates each line into `lengths[line]` tokens, with a worker on each core."""
+    """Translates each line into `lengths[line]` tokens, in int8, with a worker on each core."""
 
-    def __init__(
-        self, folder: Path, compute_type: str, source: Vocabulary, lengths: Mapping[str, int]
-    ) -> None:
+    def __init__(self, folder: Path, source: Vocabulary, lengths: Mapping[str, int]) -> None:
         self._translator = ctranslate2.Translator(
-            str(folder), compute_type=compute_type, inter_threads=cores(), intra_threads=1
+            str(folder), compute_type="int8", inter_threads=cores(), intra_threads=1
         )
         self._source, self._lengths, self._tokens = source, lengths, _tokens(source.size)
 
