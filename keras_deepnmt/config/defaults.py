@@ -32,7 +32,7 @@ class _Size(NamedTuple):
 
 _SIZES = (
     _Size(0, 128, 128, 4000),
-    _Size(75e6, 128, 256, 6000),
+    _Size(40e6, 128, 256, 6000),
     _Size(2e9, 256, 512, 16_000),  # This and the next are for GPUs only.
     _Size(8e9, 512, 1024, 32_000),
 )
@@ -51,7 +51,7 @@ def choose(corpus: CorpusSize, gpus: Gpus | None, given: Mapping[str, Any]) -> d
     size = max(each for each in _SIZES[: 4 if gpus else 2] if each.reads <= reads)
     state, tokens = given.get("state_size", size.state_size), reads / _CHARACTERS_PER_TOKEN
     most = max(1600, 100 * gpus.gigabytes * 1024 / max(state, 512)) if gpus else 1600
-    batch = given.get("batch_tokens") or _hundreds(min(max(tokens / 8000, 800), most))
+    batch = given.get("batch_tokens") or _hundreds(min(max(tokens / 5000, 800), most))
     updates = given.get("max_steps") or max(1, round(tokens / batch))
     repeats = reads >= 15 * corpus.characters
     chosen |= {

@@ -36,7 +36,6 @@ from keras_deepnmt.storage.metadata import Metadata
 from keras_deepnmt.vocab.files import parse_vocabulary
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
-Embed = Callable[[tf.Tensor], tf.Tensor]
 _TRAINING_ARGUMENTS = ("name", "dtype", "dropout", "word_dropout", "fused")
 
 
@@ -165,7 +164,7 @@ class TranslationModel(NamedLayer, keras.Model):
         return self.metadata.target
 
     # The equations. Ids come as [batch, time], end-of-sentence included. `keys`, [batch], turn
-    # dropout on. `unroll` and `embed` stand in for the loop over time and the lookup of embeddings.
+    # dropout on. `unroll` is the loop over time.
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
         """Returns the logits of the batch's target tokens, end to end: [tokens, vocabulary]."""
@@ -190,7 +189,7 @@ class TranslationModel(NamedLayer, keras.Model):
             # Without XLA, batched multiplications are slower than two loops.
             both_ways = unroll.both_ways if compiled else None
         with sentence_masks(self, keys):
-            encoded = self.encode(batch.source, batch.source_lengths, keys, unroll, None, both_ways)
+            encoded = self.encode(batch.source, batch.source_lengths, keys, unroll, both_ways)
             return self.decode(encoded, batch.target, keys, unroll).hidden
 
     def encode(
@@ -199,14 +198,13 @@ class TranslationModel(NamedLayer, keras.Model):
         lengths: tf.Tensor | None,
         keys: tf.Tensor | None = None,
         unroll: Unroll = unrolling.unroll,
-        embed: Embed | None = None,
         both_ways: BothWays | None = None,
     ) -> Encoded:
         """Does all the work that depends on the source alone. No `lengths` means no padding."""
         training, real = keys is not None, None
         if lengths is not None:
             real = tf.range(tf.shape(ids, lengths.dtype)[1])[:, None] < lengths
-        embedded = (embed or self.source_embedding)(tf.transpose(ids))
+        embedded = self.source_embedding(tf.transpose(ids))
         embedded = drop_words(embedded, keys, self.word_dropout[0], "source")
         annotations = self.encoder(embedded, real, unroll=unroll, both=both_ways, training=training)
         return Encoded(
@@ -220,21 +218,20 @@ class TranslationModel(NamedLayer, keras.Model):
         targets: tf.Tensor,
         keys: tf.Tensor | None = None,
         unroll: Unroll = unrolling.unroll,
-        embed: Embed | None = None,
     ) -> Decoded:
         """Runs the decoder along `targets` (teacher forcing), one level at a time."""
         training = keys is not None
         previous = tf.pad(tf.transpose(targets)[:-1], [[1, 0], [0, 0]], constant_values=NO_TOKEN)
-        embedded = (embed or self.target_embedding)(previous)
+        embedded = self.target_embedding(previous)
         embedded = drop_words(embedded, keys, self.word_dropout[1], "target")
         top = self.decoder.run_levels(embedded, *encoded, unroll, training)
         (from_previous,) = self.readout.previous_term(embedded, training=training)
         hidden = self.readout(top.output, from_previous, top.context, training=training)
         return Decoded(self.output_layer.drop(hidden, training), top.attention)
 
-    def previous_terms(self, ids: tf.Tensor, embed: Embed | None = None) -> tuple[Any, tf.Tensor]:
+    def previous_terms(self, ids: tf.Tensor) -> tuple[Any, tf.Tensor]:
         """Returns all that a step computes from the previous tokens, [rows], each [rows, width]."""
-        embedded = (embed or self.target_embedding)(ids)
+        embedded = self.target_embedding(ids)
         return self.decoder.cells[0].project(embedded), self.readout.previous_term(embedded)[0]
 
     def step_function(self) -> Callable[[tf.Tensor, Any, Any], tuple[tf.Tensor, Any]]:
