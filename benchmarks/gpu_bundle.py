@@ -12,7 +12,7 @@ from typing import Any
 
 import measuring
 import run_bundle
-from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.cli.runtime import XLA_FLAGS, start_tensorflow
 
 _LARGE = 4  # The large batch is the small one this many times, so its gradient is the same.
 
@@ -85,6 +85,7 @@ def main() -> None:
     work = workloads.search(model, batch, compiled=True)
     add("search", work, expected={0: log_probs}, tolerance=0.02, tokens=tokens)
     (flags.output_dir / "programs.json").write_text(json.dumps(programs))
+    (flags.output_dir / "xla_flags.txt").write_text(XLA_FLAGS)
     shutil.copy(run_bundle.__file__, flags.output_dir)
 
 

@@ -12,7 +12,7 @@ import time
 from typing import Any
 
 import measuring
-from keras_deepnmt.cli.runtime import start_tensorflow
+from keras_deepnmt.cli.runtime import XLA_FLAGS, start_tensorflow
 from keras_deepnmt.config.presets import GROUPS
 
 ARCHITECTURES = list(dict.fromkeys(name for group in GROUPS.values() for name in group))
@@ -70,7 +70,7 @@ def compile_for_h100(stablehlo: str) -> Any:
 
 def main() -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"
-    os.environ["XLA_FLAGS"] = f"--xla_gpu_autotune_level=0 {os.environ.get('XLA_FLAGS', '')}"
+    os.environ["XLA_FLAGS"] = f"{XLA_FLAGS} --xla_gpu_autotune_level=0 {os.getenv('XLA_FLAGS', '')}"
     start_tensorflow()
     import workloads
 

@@ -5,6 +5,7 @@
 
 import gzip
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -63,6 +64,7 @@ def run(folder: Path, name: str, program: dict[str, Any]) -> bool:
 
 if __name__ == "__main__":
     here = Path(__file__).parent
+    os.environ.setdefault("XLA_FLAGS", (here / "xla_flags.txt").read_text())
     programs = json.loads((here / "programs.json").read_bytes())
     with jax.enable_x64():  # Some inputs are int64.
         verdicts = [run(here, name, program) for name, program in programs.items()]

@@ -15,6 +15,9 @@ from keras_deepnmt.config import TrainingConfig
 
 log = logging.getLogger(__name__)
 
+# Loops run as CUDA graphs. cuBLAS multiplies, since Triton fails to compile a kernel's gradient
+# if its input is a concatenation with thousands of rows.
+XLA_FLAGS = "--xla_gpu_enable_command_buffer=+WHILE --xla_gpu_enable_triton_gemm=false"
 _FEW_CORES = 4  # Up to here, each core gets a stream of its own; see `inference.streams`.
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
@@ -30,13 +33,13 @@ def start_tensorflow(training: TrainingConfig | None = None) -> None:
 
 
 def configure_xla(cache: Path) -> None:
-    """Has XLA run loops as CUDA graphs, and keep what it tunes and compiles for a GPU in `cache`.
+    """Sets XLA's flags for a GPU, and has it keep what it tunes and compiles in `cache`.
 
-    Call this before `start_tensorflow`. What `XLA_FLAGS` already holds comes last, and so wins.
+    Call this before `start_tensorflow`. The environment's own flags come last, and so win.
     """
     place = str(cache.absolute()).replace("\\", "\\\\").replace('"', '\\"')
     ours = [
-        "--xla_gpu_enable_command_buffer=+WHILE",
+        XLA_FLAGS,
         f'--xla_gpu_per_fusion_autotune_cache_dir="{place}/xla_tuning"',
         f'--xla_gpu_kernel_cache_file="{place}/xla_kernels"',
     ]
