@@ -75,7 +75,6 @@ def test_more_text_or_a_gpu_gives_a_wider_model_and_less_time_a_narrower_one():
         ({"valid_tsv": ("valid.tsv",)}, {"valid_pairs"}),
         ({"init_from": "parent"}, {"state_size", "linear_path", "vocab_size", "learning_rate"}),
     ],
-    ids=str,
 )
 def test_an_option_decides_those_that_go_with_it(options, left_alone):
     assert left_alone <= set(choose(CAPTIONS, None, {}))
