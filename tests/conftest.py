@@ -20,6 +20,8 @@ from support import ROOT, TINY, write_lines
 from tensorflow_settings import grappler, use_grappler
 
 os.environ.pop("TF_CPP_MIN_LOG_LEVEL", None)  # TensorFlow sets it, and a command would obey.
+# Optimising machine code takes far longer than the few steps that a test runs with it.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 
 settings.register_profile(
     "seeded",

@@ -17,7 +17,6 @@ TINY = ("--tiny", "--preset=shallow", "--rows=2", "--length=3")
 def run(monkeypatch):
     """Runs a script, and returns its exit status."""
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    monkeypatch.setenv("XLA_FLAGS", "")
 
     def call(script, *words):
         monkeypatch.setattr(sys, "argv", [str(word) for word in (script, *words)])

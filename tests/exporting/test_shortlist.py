@@ -132,7 +132,8 @@ def test_training_stores_a_lexicon_and_an_older_folder_gets_one_from_its_cache(
         assert not exports.read_metadata(folder).lexicon
         return exports.read_record(folder).shortlist
 
-    folder, options = tmp_path / "model", {"data": (SOURCES, TARGETS), "max_steps": 1}
+    folder = tmp_path / "model"
+    options = {"data": (SOURCES, TARGETS), "max_steps": 1, "valid_pairs": 0}
     trained = nmt.train(folder, **TINY | {"vocab_size": 3000}, **options)
     assert has_shortlist(trained)
     assert not has_shortlist(folder, shortlist=False)
