@@ -96,10 +96,10 @@ def screenshots(folder: Path) -> None:
             page.locator(".sentence").first.wait_for()
             page.screenshot(path=IMAGES / "page.png")
         with server("tensorboard", f"--logdir={folder / 'model'}") as url:
-            page = browser.new_page(viewport={"width": 1200, "height": 560})
-            page.goto(f"{url}/#timeseries&tagFilter=valid/bleu|train/loss")
-            page.locator("scalar-card").first.wait_for()
-            page.wait_for_timeout(5000)
+            page = browser.new_page(viewport={"width": 1300, "height": 620})
+            page.wait_for_timeout(5000)  # TensorBoard answers before it has read the run.
+            page.goto(f"{url}/?tagFilter=valid/(bleu|chrf)#timeseries")
+            page.wait_for_timeout(10_000)
             page.screenshot(path=IMAGES / "tensorboard.png")
 
 
