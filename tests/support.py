@@ -15,7 +15,6 @@ from keras_deepnmt.config import ModelConfig
 from keras_deepnmt.model.batch import Batch
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
-from tensorflow_settings import grappler
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -51,10 +50,6 @@ def word_model(words=("a", "b", "c"), seed=0, **options):
     vocabulary = DictionaryVocabulary([None, None, *words])
     config = ModelConfig(**{"embedding_size": 4, "state_size": 5, **options})
     return randomise(TranslationModel(config, vocabulary, vocabulary), seed)
-
-
-def without_grappler():
-    return grappler(False)
 
 
 def padded(rows):

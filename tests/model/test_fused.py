@@ -10,7 +10,7 @@ from keras_deepnmt.config.presets import GROUPS
 from keras_deepnmt.layers import TransitionGRUCell
 from keras_deepnmt.model.fused.loss import TokenLosses
 from keras_deepnmt.training.update.gradients import gradients
-from support import make_batch, new_model, randomise, without_grappler
+from support import make_batch, new_model, randomise
 
 BATCH = make_batch([[3, 9, 0], [5, 0]], [[7, 0], [2, 8, 0]])
 SMALL = {"embedding_size": 4, "state_size": 5}
@@ -59,7 +59,6 @@ def test_both_paths_give_one_loss_and_gradient_under_dropout(name):
 
 
 @pytest.mark.slow
-@without_grappler()
 def test_the_paths_agree_on_the_linear_path_of_each_block_that_has_an_input():
     deep = {"enc_transition_depth": 2, "dec_depth": 2, "dec_base_transition_depth": 3}
     config = ModelConfig(linear_path=True, dec_high_cell="crgru", **deep, **SMALL)

@@ -9,7 +9,7 @@ from keras_deepnmt.training.update.cluster import Cluster
 from keras_deepnmt.training.update.optimizer import Optimizer
 from keras_deepnmt.training.update.schedule import learning_rate
 from keras_deepnmt.training.update.step import TrainStep, most_tokens
-from support import assert_same_arrays, make_batch, new_model, random_model, without_grappler
+from support import assert_same_arrays, make_batch, new_model, random_model
 
 MODEL = ModelConfig(embedding_size=6, state_size=8)
 DROPOUT = {"dropout_source": 0.2, "dropout_target": 0.2, "dropout_hidden": 0.2}
@@ -57,7 +57,6 @@ def plain():
     ids=["accumulated", "as a long batch", "XLA", "plain"],
 )
 @pytest.mark.slow
-@without_grappler()
 def test_the_update_does_not_depend_on_how_it_is_computed(plain, options):
     *_, expected, weights = plain
     assert expected[:, 1].min() > 0.5  # Every update is clipped.
@@ -75,7 +74,6 @@ def test_only_a_large_models_long_batches_are_split():
 
 
 @pytest.mark.slow
-@without_grappler()
 def test_bfloat16_stays_close_and_keeps_its_state_in_float32(plain):
     found, arrays = three_updates(*trainer(precision="bfloat16"))
     np.testing.assert_allclose(found[:, 0], plain[2][:, 0], rtol=0.01)
@@ -107,7 +105,6 @@ def test_a_non_finite_update_changes_nothing(plain):
 
 @pytest.mark.parametrize("initializer", ["glorot", "original"])
 @pytest.mark.slow
-@without_grappler()
 def test_a_new_deep_model_learns_from_sentences_whose_first_words_are_dropped(initializer):
     deep = ModelConfig(
         embedding_size=16, state_size=24, enc_transition_depth=4, dec_base_transition_depth=4
