@@ -186,7 +186,7 @@ class TranslationModel(NamedLayer, keras.Model):
             keys = keras.random.randint(rows, 0, 2**31 - 1, seed=self._seed_generator)
         if self.fused:
             unroll = FusedUnroll(tf.as_dtype(self.training_policy.compute_dtype), compiled)
-            # Without XLA, batched multiplications are slower than two loops.
+            # Under XLA, one loop for both directions halves the encoder's kernel launches.
             both_ways = unroll.both_ways if compiled else None
         with sentence_masks(self, keys):
             encoded = self.encode(batch.source, batch.source_lengths, keys, unroll, both_ways)
