@@ -94,13 +94,15 @@ def compare(name: str, folders: tuple[Path, Path], lines: list[str], repeats: in
         lengths = {line: len(best.ids) for line, (best,) in zip(lines, ours(lines), strict=True)}
     theirs = random_transformer.Transformer(folders[1], source, lengths)
     rounds = [[timings(engine, lines) for engine in (ours, theirs)] for _ in range(repeats)]
-    (rate, cpu, one), (their_rate, their_cpu, their_one) = np.median(rounds, 0).tolist()
+    (rate, _, one), (their_rate, _, their_one) = np.median(rounds, 0).tolist()
+    # The machine's speed drifts, so each round has its own ratio.
+    ratio, by_cpu, slower = np.median([np.divide(*each) for each in rounds], 0).tolist()
 
     words = "translate", f"--model={folders[0]}", "--input_type=segment", "--max_length=20"
     with Pipe(*DEEPNMT, *words, first_line=lines[0]) as pipe:
         pipe.translate(lines[: len(lines) // 5])
         process = pipe.start_seconds, pipe.peak_megabytes()
-    speeds = rate, their_rate, rate / their_rate, cpu / their_cpu, one, their_one, their_one / one
+    speeds = rate, their_rate, ratio, by_cpu, one, their_one, 1 / slower
     return [name, *speeds, *process]
 
 
@@ -110,7 +112,7 @@ def main() -> None:
     parser.add_argument("--presets", nargs="*", choices=PRESETS, default=[*PRESETS])
     parser.add_argument("--model", nargs="*", default=[], help="trained models that read English")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the exports between runs")
-    parser.add_argument("--repeats", type=int, default=3, help="0 only makes the exports")
+    parser.add_argument("--repeats", type=int, default=5, help="0 only makes the exports")
     flags = parser.parse_args()
 
     lines = lines_of(flags.data / "valid.en")

@@ -23,7 +23,7 @@ from keras_deepnmt.layers.attention import mix
 from keras_deepnmt.layers.chain import BlockChain
 from keras_deepnmt.layers.stack import CellOutput, one_step
 from keras_deepnmt.model.embedding import NO_TOKEN
-from keras_deepnmt.model.model import Encoded, TranslationModel
+from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.search.choosing import GROUP
 from keras_deepnmt.search.loop import Step
 from keras_deepnmt.storage import exports
@@ -82,40 +82,40 @@ def _tokens(ids: tf.Tensor) -> Tokens:
     return Tokens(ids, tf.fill([rows], length))
 
 
-def _step(shortlist: Any, int8: bool, model: TranslationModel, encoded: Encoded) -> Step:
+def _step(shortlist: Any, int8: bool, model: TranslationModel, memories: Any) -> tuple[Step, Any]:
     """Like the model's own step, with the readout's cW = Σ_i α_i (C_i W) multiplied in advance."""
-    logits = _output_layer(model, int8, *shortlist) if shortlist else model.logits
+    logits, own = _output_layer(model, int8, *shortlist) if shortlist else (model.logits, ())
     readout = model.readout
-    products = encoded.memories[0].annotations @ readout.context_term.kernel
 
-    def step(previous: tf.Tensor, states: Any, memories: Any) -> tuple[tf.Tensor, Any]:
-        inputs, from_previous = model.previous_terms(previous)
+    def step(previous: tf.Tensor, states: Any, memory: Any) -> tuple[tf.Tensor, Any]:
+        (memories, products, own), (inputs, from_previous) = memory, model.previous_terms(previous)
         top = model.decoder.run_levels(inputs, states, memories)
         (from_context,) = readout.context_term.finish(mix(top.attention, products))
-        return logits(readout.combine(top.output, from_previous, from_context)), top.states
+        return logits(readout.combine(top.output, from_previous, from_context), *own), top.states
 
-    return step
+    return step, (memories, memories[0].annotations @ readout.context_term.kernel, own)
 
 
 def _output_layer(model: TranslationModel, int8: bool, common: np.ndarray, own: tf.Tensor) -> Any:
-    """Returns the output layer for the `common` pieces, followed by each sentence's `own`.
+    """Returns the output layer for the `common` pieces and then each sentence's `own`.
 
-    The logit of `NO_TOKEN` stands for all other pieces, so the softmax leaves them a share.
+    It comes with the weights of the latter, which it takes as arguments. The logit of `NO_TOKEN`
+    stands for all other pieces, so the softmax leaves them a share.
     """
     with tf.init_scope():
         table, bias = (each.numpy() for each in model.output_weights())
     rows = tabulated(lambda ids: np.where(ids[:, None] < 0, 0, table[ids]), len(table), int8)
-    matrices, biases = rows(own), _gather_exactly(bias, tf.expand_dims(own, 1))
+    weights = rows(own), _gather_exactly(bias, tf.expand_dims(own, 1))
     rest = np.setdiff1d(np.arange(len(table)), common)
     table = np.vstack([table, table[rest].mean(0)])
     bias = np.append(bias, np.logaddexp.reduce(bias[rest]))
 
-    def logits(hidden: tf.Tensor) -> tf.Tensor:
-        hidden = tf.reshape(hidden, [tf.shape(own)[0], -1, table.shape[1]])
-        shared = hidden @ table[common].T + bias[common]
-        return tf.concat([shared, tf.matmul(hidden, matrices, transpose_b=True) + biases], 2)
+    def logits(hidden: tf.Tensor, matrices: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
+        batch, count, width = ops.shape(matrices)
+        own = tf.matmul(tf.reshape(hidden, [batch, -1, width]), matrices, transpose_b=True) + biases
+        return tf.concat([hidden @ table[common].T + bias[common], tf.reshape(own, [-1, count])], 1)
 
-    return logits
+    return logits, weights
 
 
 def _pieces(shortlist: Shortlist, source: tf.Tensor) -> tuple[np.ndarray, tf.Tensor]:

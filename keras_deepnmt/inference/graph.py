@@ -47,6 +47,10 @@ class Scores(NamedTuple):
     attention: tf.Tensor  # [rows, target, source]
 
 
+def _own_step(model: TranslationModel, memories: Any) -> tuple[Step, Any]:
+    return model.step_function(), memories
+
+
 class InferenceGraph:
     """Search and scoring with one model, or with the mean of several models' probabilities.
 
@@ -65,7 +69,7 @@ class InferenceGraph:
         prefix: Tokens | None = None,
         keys: tf.Tensor | None = None,
         width: int | None = None,
-        step: Callable[[TranslationModel, Encoded], Step] = lambda model, _: model.step_function(),
+        step: Callable[[TranslationModel, Any], tuple[Step, Any]] = _own_step,
         shortlist: tuple[np.ndarray, tf.Tensor] | None = None,
     ) -> Ranked:
         """Returns hypotheses whose ids are in reading order, whichever way the model writes.
@@ -76,13 +80,13 @@ class InferenceGraph:
             settings: the options of search.
             prefix: what each translation must start with.
             keys: [batch], if given, hypotheses are sampled with each line's key as their seed.
-            width: the most `slots`, where shapes must not change. Then all sources are one length.
-            step: returns a model's step function.
+            width: the most `slots`, if that is known in advance.
+            step: maps a model and its memories to a step function and the memory that it reads.
             shortlist: if the logits are not for every token, the ids that they are for: those that
                 all sentences share, then [batch, count] more, none of which is ever forbidden.
         """
-        encoded = self._encode(source)
-        steps, (states, memories) = [*map(step, self.models, encoded)], zip(*encoded, strict=True)
+        states, memories = zip(*self._encode(source), strict=True)
+        steps, memories = zip(*map(step, self.models, memories), strict=True)
 
         def advance(previous: tf.Tensor, live: Any, remembered: Any) -> tuple[tf.Tensor, Any]:
             members = zip(steps, live, remembered, strict=True)
@@ -97,6 +101,9 @@ class InferenceGraph:
             noise = randomness.uniform(keys, times * width, "sampling")
             task = task._replace(noise=tf.reshape(noise, [-1, times, width]))
             choose = sampler(settings.temperature, settings.top_k)
+        if shortlist:
+            shared = tf.tile(shortlist[0][None], [tf.size(slots), 1])
+            task = task._replace(shortlist=tf.concat([shared, shortlist[1]], 1))
         rules = self._rules(settings, shortlist)
         beams = search(advance, states, memories, task, rules, choose, width)
         ranked = rank(beams, self.target.eos, settings.length_penalty)
@@ -153,8 +160,7 @@ class InferenceGraph:
         penalties += np.stack([forbidden, forbidden + eos])
         if own is not None:
             penalties = tf.pad(penalties, [[0, 0], [0, tf.shape(own)[1]]])
-            own = tf.concat([tf.tile(shared[None], [tf.shape(own)[0], 1]), own], 1)
-        return Rules(NO_TOKEN, target.eos, penalties, settings.min_length, own)
+        return Rules(NO_TOKEN, target.eos, penalties, settings.min_length)
 
     def _task(
         self, source: Tokens, slots: tf.Tensor, settings: Settings, prefix: Tokens | None

@@ -14,9 +14,9 @@ from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.inference.runtime import Padded, Rows, Runtime
 from keras_deepnmt.storage import exports
 
-# A batch shares the reading of the weights, but steps until its last sentence ends, and a large one
-# overflows the processor's cache.
-_BATCH_LINES, _BATCH_TOKENS = 5, 256
+# A batch shares the reading of the weights, which pays with a large model. With a small one, more
+# tokens would only take memory.
+_BATCH_LINES, _FEWEST_TOKENS, _BYTES_PER_TOKEN = 8, 72, 2**19
 
 
 class LiteRTRuntime(Runtime):
@@ -68,9 +68,9 @@ class LiteRTRuntime(Runtime):
 
     def _batches(self, sizes: Sequence[int], most: int, budget: int) -> list[list[int]]:
         order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
-        batches = []
+        budget, batches = max(_FEWEST_TOKENS, len(self._graph) // _BYTES_PER_TOKEN), []
         for size, group in itertools.groupby(order, sizes.__getitem__):
-            rows, count = list(group), max(1, min(most, _BATCH_LINES, _BATCH_TOKENS // size))
+            rows, count = list(group), max(1, min(most, _BATCH_LINES, budget // size))
             batches += [rows[start : start + count] for start in range(0, len(rows), count)]
         return batches
 

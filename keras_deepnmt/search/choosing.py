@@ -27,26 +27,28 @@ def likeliest(logits: tf.Tensor, offsets: tf.Tensor, whole: tf.DType) -> Choice:
     maxima is vectorised, which top-k is not, so this is several times faster than one top-k.
 
     Args:
-        logits: [batch, slots, vocabulary].
+        logits: [batch × slots, vocabulary].
         offsets: [batch, slots].
         whole: the type of the parents and tokens.
     """
-    slots, tokens = ops.shape(offsets)[1], ops.shape(logits)[2]
-    known = logits.shape[2] or GROUP
+    (batch, slots), tokens = ops.shape(offsets), ops.shape(logits)[1]
+    known = logits.shape[1] or GROUP
     size = next((n for n in (48, 40, GROUP, 64, 50) if known % n == 0), GROUP)
     groups = (tokens + size - 1) // size
     if known % size:
-        logits = tf.pad(logits, [[0, 0], [0, 0], [0, -known % size]], constant_values=IMPOSSIBLE)
-    grouped = tf.reshape(logits, [-1, slots * groups, size])
+        logits = tf.pad(logits, [[0, 0], [0, -known % size]], constant_values=IMPOSSIBLE)
+    grouped = tf.reshape(logits, [-1, size])  # LiteRT would copy for a shape that varies.
 
     def top(values: tf.Tensor, columns: int) -> tuple[tf.Tensor, tf.Tensor]:
         found, places = tf.math.top_k(tf.reshape(values, [-1, slots * columns]), slots)
         return found, tf.cast(places, whole)
 
-    maxima = tf.reshape(tf.reduce_max(grouped, 2), [-1, slots, groups])
+    maxima = tf.reshape(tf.reduce_max(grouped, 1), [-1, slots, groups])
     _, group = top(maxima + tf.expand_dims(offsets, 2), groups)
     offsets = tf.gather(offsets, group // groups, batch_dims=1)
-    best, place = top(tf.gather(grouped, group, batch_dims=1) + tf.expand_dims(offsets, 2), size)
+    first = tf.expand_dims(tf.cast(tf.range(batch) * slots * groups, whole), 1)
+    members = tf.gather(grouped, first + group)
+    best, place = top(members + tf.expand_dims(offsets, 2), size)
     group = tf.gather(group, place // size, batch_dims=1)
     token = tf.minimum(group % groups * size + place % size, tokens - 1)
     return Choice(group // groups, token, best)
@@ -58,7 +60,8 @@ def sampler(temperature: tf.Tensor, top_k: tf.Tensor) -> Choose:
     def choose(
         logits: tf.Tensor, log_sum: tf.Tensor, beams: Beams, task: Task, time: tf.Tensor
     ) -> Choice:
-        size = logits.shape[2]
+        size = logits.shape[1]
+        logits = tf.reshape(logits, [*ops.shape(log_sum), size])
         least = tf.math.top_k(logits, tf.clip_by_value(top_k, 1, size)).values[:, :, -1:]
         excluded = (logits <= IMPOSSIBLE) | ((top_k > 0) & (logits < least))
         shares = tf.nn.softmax(tf.where(excluded, IMPOSSIBLE, logits / temperature))

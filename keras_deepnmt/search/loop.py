@@ -4,9 +4,8 @@ Each sentence has a fixed number of slots. A hypothesis that ends keeps its slot
 rest compete for fewer: that is the original's shrinking beam. A sentence leaves the batch as soon
 as none of its slots is live.
 
-The same code becomes a LiteRT graph, where a change of shape is slow; there a batch stays together
-to its end. Integers have the type of `Task.slots`: a GPU keeps int64 on the device, where
-int32 would make it wait for the host, while LiteRT divides only int32.
+The same code becomes a LiteRT graph. Integers have the type of `Task.slots`: a GPU keeps int64 on
+the device, where int32 would make it wait for the host, while LiteRT divides only int32.
 """
 
 from collections.abc import Callable
@@ -34,6 +33,7 @@ class Task(NamedTuple):
     max_length: tf.Tensor  # [batch]
     prefix: tf.Tensor | None = None  # [batch, time]: ids to force, then at least one -1
     noise: tf.Tensor | None = None  # [batch, time, slots]: uniform numbers, for sampling
+    shortlist: tf.Tensor | None = None  # [batch, logits]: their tokens, if some have no logit
 
 
 class Choice(NamedTuple):
@@ -47,7 +47,7 @@ class Choice(NamedTuple):
 # (previous ids [rows], states, memory) -> (logits [rows, vocabulary], states). Each sentence has
 # the same number of consecutive rows in `states`, and one in `memory`.
 Step = Callable[[tf.Tensor, Any, Any], tuple[tf.Tensor, Any]]
-# (logits [batch, slots, vocabulary] with forbidden tokens impossible, their log-normaliser
+# (logits [rows, vocabulary] with forbidden tokens impossible, their log-normaliser
 # [batch, slots], beams, task, time)
 Choose = Callable[[tf.Tensor, tf.Tensor, Beams, Task, tf.Tensor], Choice]
 
@@ -59,7 +59,6 @@ class Rules(NamedTuple):
     eos: int
     penalties: tf.Tensor  # [2, logits]: added from `min_length` on, and before it
     min_length: tf.Tensor
-    shortlist: tf.Tensor | None = None  # [batch, logits]: their tokens, if some have no logit
 
 
 def search(
@@ -80,11 +79,12 @@ def search(
         task: what is asked.
         rules: what is allowed.
         choose: beam search or sampling.
-        width: at least the largest of `task.slots`. If it is an `int`, no shape ever changes: no
-            sentence leaves the batch, so all must have the same `max_length`.
+        width: at least the largest of `task.slots`. If both it and the size of the batch are fixed,
+            as under XLA, no sentence leaves the batch, so all must have the same `max_length`.
     """
     whole = task.slots.dtype
-    batch, together = ops.shape(task.slots)[0], isinstance(width, int)
+    batch = ops.shape(task.slots)[0]
+    together = isinstance(batch, int) and isinstance(width, int)
     slot = tf.cast(tf.range(width), whole)
     position = tf.range(tf.maximum(tf.reduce_max(task.max_length), 1))
     min_length = tf.cast(rules.min_length, whole)
@@ -96,17 +96,18 @@ def search(
         time: tf.Tensor, beams: Beams, states: Any, memory: Any, task: Task, sentences: tf.Tensor
     ) -> Any:
         logits, states = step(tf.reshape(beams.last, [-1]), states, memory)
-        logits = tf.reshape(logits, [-1, width, ops.shape(logits)[-1]])
         # The softmax kernel is one fused pass, and quicker than `tf.reduce_logsumexp`.
-        log_sum = tf.reduce_max(logits, 2) - tf.math.log(tf.reduce_max(tf.nn.softmax(logits), 2))
+        log_sum = tf.reduce_max(logits, 1) - tf.math.log(tf.reduce_max(tf.nn.softmax(logits), 1))
+        log_sum = tf.reshape(log_sum, [-1, width])
         allowed = logits + tf.gather(rules.penalties, tf.cast(time < min_length, whole))
         choice = choose(allowed, log_sum, beams, task, time)
-        if rules.shortlist is not None:
-            choice = choice._replace(tokens=tf.gather(rules.shortlist, choice.tokens, batch_dims=1))
+        if task.shortlist is not None:
+            choice = choice._replace(tokens=tf.gather(task.shortlist, choice.tokens, batch_dims=1))
         if task.prefix is not None:
             last = tf.cast(tf.shape(task.prefix)[1] - 1, whole)
             token = tf.gather(task.prefix, tf.minimum(time, last), axis=1)
-            gain = tf.gather(logits, tf.maximum(token, 0), axis=2, batch_dims=1) - log_sum
+            gain = tf.gather(logits, tf.repeat(tf.maximum(token, 0), width), batch_dims=1)
+            gain = tf.reshape(gain, [-1, width]) - log_sum
             token = tf.expand_dims(token, 1)
             choice = _where(token >= 0, Choice(slot, token, beams.log_prob + gain), choice)
         parents, tokens, log_prob = _where(

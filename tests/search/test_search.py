@@ -180,7 +180,8 @@ def test_the_two_stage_choice_is_exact(tokens, slots):
     logits = generator.normal(size=(3, slots, tokens)).astype(np.float32)
     offsets = generator.normal(size=(3, slots)).astype(np.float32)
     logits[0, 1, -slots:] += 10
-    parents, chosen, best = likeliest(tf.constant(logits), tf.constant(offsets), tf.int64)
+    rows = tf.constant(logits.reshape(-1, tokens))
+    parents, chosen, best = likeliest(rows, tf.constant(offsets), tf.int64)
     sums = (logits + offsets[:, :, None]).reshape(3, -1)
     np.testing.assert_array_equal(parents * tokens + chosen, np.argsort(-sums)[:, :slots])
     np.testing.assert_array_equal(best, -np.sort(-sums)[:, :slots])
