@@ -1,8 +1,6 @@
 """The training step and the search stay on a GPU, by TensorFlow's registry. It needs no device."""
 
 import collections
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -16,7 +14,7 @@ from keras_deepnmt.training.update.cluster import Cluster
 from keras_deepnmt.training.update.gradients import gradients
 from keras_deepnmt.training.update.optimizer import Optimizer
 from keras_deepnmt.training.update.step import TrainStep
-from support import make_batch, random_model
+from support import make_batch, random_model, run_process
 
 pytestmark = pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="needs a build for CUDA")
 SMALL = ModelConfig(embedding_size=4, state_size=5, dec_base_transition_depth=3, linear_path=True)
@@ -101,17 +99,14 @@ def test_the_operations_for_a_gpu_give_the_gradient_of_those_for_a_cpu(on_gpu):
 
 
 @pytest.mark.slow
-def test_xla_knows_the_flags_that_the_command_sets(tmp_path):
+def test_xla_gets_flags_that_it_knows_before_a_users_module_imports_it(tmp_path):
     """XLA ends the process if it gets a flag that it does not know, or cannot parse."""
-    program = """if True:
-        import pathlib, sys
-        from keras_deepnmt.cli.runtime import configure_xla
-        configure_xla(pathlib.Path(sys.argv[1]))
+    (tmp_path / "mine.py").write_text("""if True:
         import os, tensorflow as tf
         square = tf.function(tf.square, jit_compile=True)
-        print(os.environ["XLA_FLAGS"], int(square(tf.constant(3))))"""
-    printed = subprocess.check_output(
-        [sys.executable, "-c", program, tmp_path / 'a "b" é'], text=True
-    )
-    assert "command_buffer" in printed
-    assert printed.endswith(" 9\n")
+        print(os.environ["XLA_FLAGS"], int(square(tf.constant(3))))""")
+    folder = tmp_path / 'a "b" é'
+    result = run_process("train", f"--model_dir={folder}", f"--user_module={tmp_path / 'mine.py'}")
+    assert "command_buffer" in result.stdout
+    assert "é/cache/xla_kernels" in result.stdout
+    assert result.stdout.endswith(" 9\n")

@@ -13,8 +13,7 @@ from typing import Any, NoReturn
 import keras_deepnmt
 from keras_deepnmt.base.errors import InputError, suggestion
 from keras_deepnmt.base.progress import discard, show
-from keras_deepnmt.cli import flags
-from keras_deepnmt.cli.runtime import exhausted_memory, lacks_cuda_compiler, start_tensorflow
+from keras_deepnmt.cli import flags, runtime
 from keras_deepnmt.config import TrainingConfig
 from keras_deepnmt.config.options import Option, declared_options, pick
 from keras_deepnmt.config.user_modules import UserModuleOptions, import_user_modules
@@ -128,8 +127,10 @@ def _dispatch(words: Sequence[str]) -> None:
         module = _module(name)
         keep_presets = getattr(module, "KEEP_PRESETS", False)
         values = flags.parse(words[1:], command_options(name), _is_known, keep_presets)
+        if name in _TRAINING:
+            runtime.configure_xla(values.get("model_dir") if name == "train" else None)
         if user_modules := values.get("user_module"):  # They import TensorFlow, so it goes first.
-            start_tensorflow(TrainingConfig() if name in _TRAINING else None)
+            runtime.start_tensorflow(TrainingConfig() if name in _TRAINING else None)
             import_user_modules(user_modules)
         if UserModuleOptions not in getattr(module, "OPTIONS", ()):
             values.pop("user_module", None)
@@ -145,7 +146,7 @@ def _arguments(module: ModuleType) -> dict[str, Any]:
 
 def _explanation(error: Exception, command: str) -> str | None:
     """Returns the cause and remedy of an error, unless it is a bug."""
-    if lacks_cuda_compiler(error.__cause__ or error):
+    if runtime.lacks_cuda_compiler(error.__cause__ or error):
         return (
             "TensorFlow found a GPU but not CUDA's compiler files (libdevice). Install"
             " keras-deepnmt[gpu], or set XLA_FLAGS=--xla_gpu_cuda_data_dir to your CUDA folder."
@@ -156,7 +157,7 @@ def _explanation(error: Exception, command: str) -> str | None:
         library = str(error.name).partition(".")[0]
         package = "keras-deepnmt[serve]" if command == "serve" else "keras-deepnmt"
         return f"deepnmt {command} needs {library} for this. Install it, or all of {package}."
-    if memory := exhausted_memory(error):
+    if memory := runtime.exhausted_memory(error):
         remedy = (
             "Raise --accumulation_steps, which keeps the update the same, or lower the batch or"
             " the model's size; a run resumes from its last checkpoint"

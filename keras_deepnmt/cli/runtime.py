@@ -10,8 +10,10 @@ import re
 import sys
 from pathlib import Path
 
+from keras_deepnmt.base.files import PathLike
 from keras_deepnmt.base.machine import cores
 from keras_deepnmt.config import TrainingConfig
+from keras_deepnmt.storage.folder import CACHE
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +34,18 @@ def start_tensorflow(training: TrainingConfig | None = None) -> None:
         log.warning("--precision=bfloat16 is for GPUs. On a CPU it is slower than float32.")
 
 
-def configure_xla(cache: Path) -> None:
-    """Sets XLA's flags for a GPU, and has it keep what it tunes and compiles in `cache`.
+def configure_xla(model_dir: PathLike | None) -> None:
+    """Sets XLA's flags for a GPU, and has it keep what it tunes and compiles in a model's folder.
 
     Call this before `start_tensorflow`. The environment's own flags come last, and so win.
     """
-    place = str(cache.absolute()).replace("\\", "\\\\").replace('"', '\\"')
-    ours = [
-        XLA_FLAGS,
-        f'--xla_gpu_per_fusion_autotune_cache_dir="{place}/xla_tuning"',
-        f'--xla_gpu_kernel_cache_file="{place}/xla_kernels"',
-    ]
+    ours = [XLA_FLAGS]
+    if model_dir:
+        place = str(Path(model_dir, CACHE).absolute()).replace("\\", "\\\\").replace('"', '\\"')
+        ours += [
+            f'--xla_gpu_per_fusion_autotune_cache_dir="{place}/xla_tuning"',
+            f'--xla_gpu_kernel_cache_file="{place}/xla_kernels"',
+        ]
     if "tensorflow" not in sys.modules:
         os.environ["XLA_FLAGS"] = " ".join([*ours, os.environ.get("XLA_FLAGS", "")])
 

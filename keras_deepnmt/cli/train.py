@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from keras_deepnmt.cli.runtime import configure_xla, start_tensorflow
+from keras_deepnmt.cli.runtime import start_tensorflow
 from keras_deepnmt.config import ModelConfig, TrainingConfig
 from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.options import pick
 from keras_deepnmt.config.run import FolderOptions, resolve
 from keras_deepnmt.config.user_modules import UserModuleOptions
-from keras_deepnmt.storage.folder import CACHE
 from keras_deepnmt.training.state.saved_options import run_options
 
 log = logging.getLogger(__name__)
@@ -24,7 +23,6 @@ KEEP_PRESETS = True  # `train` warns of a needless flag, but not of a needless p
 def run(values: Mapping[str, Any]) -> None:
     folder = Path(pick(FolderOptions, values).model_dir)
     given = merge(resolve(values["preset"]), values)
-    configure_xla(folder / CACHE)
     start_tensorflow(pick(TrainingConfig, run_options(folder, given)))
     from keras_deepnmt import train
     from keras_deepnmt.training.signals import Interrupted
