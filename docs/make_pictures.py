@@ -56,17 +56,15 @@ def depth_figure() -> Figure:
 
 def study_figure() -> Figure:
     """Draws the table of the study in quality.md."""
-    rows = re.findall(r"(?m)^\| `(\S+)` \| ([\d,]+) \| [\d.]+ \| ([\d.]+) ", study_section())
+    page = (DOCS / "quality.md").read_text()
+    (table,) = (part for part in page.split("\n\n") if part.startswith("| Architecture | Param"))
+    rows = re.findall(r"(?m)^\| `(\S+)` \| ([\d,]+) \| [\d.]+ \| ([\d.]+) ", table)
     points = {name: plots.Point(int(size.replace(",", "")), float(y)) for name, size, y in rows}
     figure = plots.quality_figure(points, "Parameters")
     figure.axes[0].child_axes[0].set_ylabel("Gain over shallow")
     figure.axes[0].set_ylim(bottom=min(point.y for point in points.values()) - 0.5)
     figure.set_size_inches(9, 3.6)
     return figure
-
-
-def study_section() -> str:
-    return (DOCS / "quality.md").read_text().split("\n## ")[1]
 
 
 @contextlib.contextmanager

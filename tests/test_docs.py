@@ -71,3 +71,11 @@ def test_the_reference_has_every_public_name():
     listed = re.findall(r"(?m)^## (\S+)", (ROOT / "docs/api.md").read_text())
     cells = {f"layers.{name}" for name in nmt.layers.__all__}
     assert set(listed) == set(nmt.__all__) - {"layers"} | cells
+
+
+def test_the_study_plot_has_its_baseline_at_the_tables_size_and_score():
+    page = (ROOT / "docs/quality.md").read_text()
+    row = re.search(r"\| `shallow` \| ([\d,]+) \| \S+ \| (\S+) ", page)
+    figure = runpy.run_path(str(ROOT / "docs/make_pictures.py"))["study_figure"]()
+    (label,) = (text for text in figure.axes[0].texts if text.get_text() == "shallow")
+    assert tuple(label.xy) == (int(row[1].replace(",", "")), float(row[2]))
