@@ -1,127 +1,125 @@
-"""Times int8 LiteRT exports and CTranslate2 in turn, with a beam of 5, and prints the ratios.
+"""Prints the BLEU and the speed of our models, and of a trained Transformer in CTranslate2's int8.
 
-CTranslate2 (pip install ctranslate2) cannot run our architectures, so it runs a Transformer with
-random weights and a vocabulary of the same size. Our presets have random weights too, with a real
-shortlist from Multi30k, and both engines must write as many tokens as they read. A trained --model
-translates freely, and CTranslate2 must write as many tokens as it did.
+It needs `pip install ctranslate2`. `against_eole.py` makes the --peer. Each engine has a process of
+its own, and they take turns. A model folder or a LiteRT export gets all lines at once, as from
+`deepnmt translate`. A SavedModel gets 32 lines a call, under TensorFlow's own settings.
 """
 
-import collections
-import dataclasses
 import functools
-import statistics
+import multiprocessing
 import time
-import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import sacrebleu
 
-import keras_deepnmt as nmt
 import measuring
-import random_transformer
-from measuring import DEEPNMT, Pipe, lines_of
+from keras_deepnmt.base.machine import cores
+from keras_deepnmt.storage import exports
 
-TINY, BASE = random_transformer.SHAPES
-PRESETS = {  # With further options, the size of the vocabulary, and the rival.
-    "shallow,multi30k": ({}, 6000, TINY),
-    "enc_deep_transition,multi30k": ({"linear_path": True}, 6000, TINY),
-    "bideep,multi30k": ({}, 6000, TINY),
-    "deep_transition,paper": ({}, 50_000, BASE),
-}
-Translate = Callable[[Sequence[str]], object]
+Translate = Callable[[list[str], int], list[str]]  # Of lines and a beam size.
+CALL = 32
 
 
-def random_model(preset: str, data: Path) -> "nmt.TranslationModel":
-    from keras_deepnmt.data.shortlist import learn_lexicon
-    from keras_deepnmt.storage.metadata import Metadata
+def peer(folder: Path) -> Translate:
+    import ctranslate2
+    import sentencepiece
 
-    options, size, _ = PRESETS[preset]
-    # Two languages do not have 50,000 pieces' worth of words.
-    languages = ("en", "de", "fr", "cs") if size > 10_000 else ("en", "de")
-    texts = [lines_of(data / f"train.{language}") for language in languages]
-    pieces = nmt.Vocabulary.learn([line for text in texts for line in text], size)
-    pairs = [(pieces.encode(x), pieces.encode(y)) for x, y in zip(*texts[:2], strict=True)]
-    metadata = Metadata(nmt.ModelConfig.from_preset(preset, **options), pieces, pieces)
-    lexicon = learn_lexicon(types.SimpleNamespace(mean_length=30, read=lambda *_: pairs), metadata)
-    model = nmt.TranslationModel.from_metadata(dataclasses.replace(metadata, lexicon=lexicon))
-    # No gain is 1 and no bias 0, which the converter would leave out.
-    draw, shapes = np.random.default_rng(1).standard_normal, model.shapes().items()
-    return model.assign({x: x.endswith("gamma") + 0.05 * draw(n, np.float32) for x, n in shapes})
+    pieces = sentencepiece.SentencePieceProcessor(str(folder / "pieces.model"))
+    engine = ctranslate2.Translator(
+        str(folder), compute_type="int8", inter_threads=cores(), intra_threads=1
+    )
 
+    def translate(lines: list[str], beam: int) -> list[str]:
+        sources = pieces.encode_as_pieces(lines)
+        found = engine.translate_batch(sources, beam_size=beam, max_batch_size=CALL)
+        return pieces.decode([each.hypotheses[0] for each in found])
 
-def forced(translator: "nmt.Translator", lengths: dict[str, int], lines: Sequence[str]) -> None:
-    by_length = collections.defaultdict(list)
-    for line in lines:
-        by_length[lengths[line]].append(line)
-    for length, group in by_length.items():
-        translator.search(group, min_length=length, max_length=length)
+    return translate
 
 
-def timings(translate: Translate, lines: list[str]) -> tuple[float, float, float]:
-    """Returns sentences per second and per CPU second, and the median ms for one sentence."""
+def saved_model(folder: Path) -> Translate:
+    import tensorflow as tf
+    import tensorflow_text  # noqa: F401
 
-    def seconds(batch: list[str]) -> tuple[float, float]:
-        wall, cpu = time.perf_counter(), time.process_time()
-        translate(batch)
-        return time.perf_counter() - wall, time.process_time() - cpu
+    loaded = tf.saved_model.load(str(folder))
 
-    singles, (wall, cpu) = [seconds([line])[0] for line in lines[::20]], seconds(lines)
-    return len(lines) / wall, len(lines) / cpu, 1000 * statistics.median(singles)
+    def translate(lines: list[str], _: int) -> list[str]:
+        calls = (tf.constant(lines[at : at + CALL]) for at in range(0, len(lines), CALL))
+        found = (loaded.signatures["serving_default"](text=call)["translation"] for call in calls)
+        return [line.decode() for each in found for line in each.numpy()]
 
-
-def export(name: str, flags, work: Path) -> tuple[Path, Path]:
-    """Returns the folders of our export and of its rival. Those that exist already are kept."""
-    ours = work / Path(name).name
-    if not ours.exists():
-        model = random_model(name, flags.data) if name in PRESETS else name
-        nmt.export(model, ours, format="litert", quantize="int8")
-    runtime, shape = nmt.Translator.load(ours).runtime, PRESETS.get(name, [TINY])[-1]
-    theirs = work / f"{shape}_{runtime.source.size}_{runtime.target.size}"
-    if not theirs.exists():
-        random_transformer.write_model(theirs, shape, runtime.source.size, runtime.target.size)
-    return ours, theirs
+    return translate
 
 
-def compare(name: str, folders: tuple[Path, Path], lines: list[str], repeats: int) -> list[object]:
-    translator = nmt.Translator.load(folders[0])
-    source, ours = translator.runtime.source, translator.search
-    if name in PRESETS:
-        lines = lines[: len(lines) // 5] if PRESETS[name][-1] == BASE else lines
-        lengths = {line: len(source.encode(line)) + 1 for line in lines}
-        ours = functools.partial(forced, translator, lengths)
-    else:
-        lengths = {line: len(best.ids) for line, (best,) in zip(lines, ours(lines), strict=True)}
-    theirs = random_transformer.Transformer(folders[1], source, lengths)
-    rounds = [[timings(engine, lines) for engine in (ours, theirs)] for _ in range(repeats)]
-    (rate, _, one), (their_rate, _, their_one) = np.median(rounds, 0).tolist()
-    # The machine's speed drifts, so each round has its own ratio.
-    ratio, by_cpu, slower = np.median([np.divide(*each) for each in rounds], 0).tolist()
+@functools.cache
+def engine(path: Path) -> Translate:
+    if (path / "model.bin").exists():
+        return peer(path)
+    if folder := saved_model_in(path):
+        return saved_model(folder)
+    from keras_deepnmt import Translator
+    from keras_deepnmt.cli.runtime import start_tensorflow
 
-    words = "translate", f"--model={folders[0]}", "--input_type=segment", "--max_length=20"
-    with Pipe(*DEEPNMT, *words, first_line=lines[0]) as pipe:
-        pipe.translate(lines[: len(lines) // 5])
-        process = pipe.start_seconds, pipe.peak_megabytes()
-    speeds = rate, their_rate, ratio, by_cpu, one, their_one, 1 / slower
-    return [name, *speeds, *process]
+    if not exports.find_litert([path]):
+        start_tensorflow()
+    translator = Translator.load(path)
+    return lambda lines, beam: translator.translate(lines, beam_size=beam)
+
+
+def saved_model_in(path: Path) -> Path | None:
+    return None if exports.find_litert([path]) else exports.find(path)
+
+
+def timed(path: Path, lines: list[str], beam: int) -> tuple[list[str], float, float]:
+    """Returns the translations, sentences a second, and the median milliseconds for a lone one."""
+
+    def seconds(batch: list[str]) -> tuple[list[str], float]:
+        started = time.perf_counter()
+        return engine(path)(batch, beam), time.perf_counter() - started
+
+    lone = np.median([seconds([line])[1] for line in lines[::40]])
+    translations, total = seconds(lines)
+    return translations, len(lines) / total, 1000 * lone
 
 
 def main() -> None:
     parser = measuring.parser(__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a folder with Multi30k")
-    parser.add_argument("--presets", nargs="*", choices=PRESETS, default=[*PRESETS])
-    parser.add_argument("--model", nargs="*", default=[], help="trained models that read English")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the exports between runs")
-    parser.add_argument("--repeats", type=int, default=5, help="0 only makes the exports")
+    parser.add_argument("models", type=Path, nargs="+", help="model folders or exports")
+    parser.add_argument("--peer", type=Path, required=True, help="model.bin and pieces.model")
+    parser.add_argument("--source", type=Path, required=True)
+    parser.add_argument("--reference", type=Path, required=True)
+    parser.add_argument("--beams", type=int, nargs="+", default=[5, 1])
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--plot", type=Path, help="an SVG file for BLEU against speed")
     flags = parser.parse_args()
 
-    lines = lines_of(flags.data / "valid.en")
-    with measuring.workspace() as work:
-        made = {x: export(x, flags, flags.keep or work) for x in (*flags.presets, *flags.model)}
-        head = ["", "Sentences/s", "CTranslate2", "Ratio", "Ratio by CPU time"]
-        head += ["One sentence, ms", "CTranslate2", "Ratio", "Start, s", "Memory, MB"]
-        rows = (compare(*each, lines, flags.repeats) for each in made.items() if flags.repeats)
-        measuring.print_table(head, rows)
+    lines, references = map(measuring.lines_of, (flags.source, flags.reference))
+    spawn, rows = multiprocessing.get_context("spawn"), []
+    workers = {path: ProcessPoolExecutor(1, spawn) for path in (flags.peer, *flags.models)}
+    with measuring.workspace():
+        for beam in flags.beams:
+            fixed = {path: folder for path in workers if (folder := saved_model_in(path))}
+            other = [x for x in fixed if exports.read_record(fixed[x]).search.width != beam]
+            paths = [path for path in workers if path not in other]
+            rounds = [
+                [workers[path].submit(timed, path, lines, beam).result() for path in paths]
+                for _ in range(flags.repeats)
+            ]
+            times = np.array([[each[1:] for each in results] for results in rounds])
+            # The machine's speed drifts, so each round has its own ratio.
+            ratios = np.median(times[:, :, 0] / times[:, :1, 0], 0)
+            for path, (found, *_), (rate, lone), ratio in zip(
+                paths, rounds[0], np.median(times, 0), ratios, strict=True
+            ):
+                bleu = sacrebleu.corpus_bleu(found, [references]).score
+                rows.append([path.name, beam, bleu, rate, ratio, lone])
+    measuring.print_table(["", "Beam", "BLEU", "Sentences/s", "Ratio", "One sentence, ms"], rows)
+    if flags.plot:
+        points = [(name, f"beam {beam}", rate, bleu) for name, beam, bleu, rate, *_ in rows]
+        measuring.plot(points, "Sentences a second", flags.plot)
 
 
 if __name__ == "__main__":

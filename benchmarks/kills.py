@@ -39,7 +39,7 @@ def main() -> None:
         ]
         broken, unbroken = work / "broken", work / "unbroken"
         first = run(*train, f"--model_dir={unbroken}", "--max_steps=1")
-        training = next(moment for moment, line in first.log if line.startswith("Training"))
+        training = next(moment for moment, line in first.log if " Training " in line)
         start, trace = training - first.started, measuring.update_times(unbroken)[1] - training
 
         in_a_write = 0
@@ -47,7 +47,7 @@ def main() -> None:
             command = [*train, f"--model_dir={broken}"]
             with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
                 if number % 5:
-                    any(line.startswith(("Training", "Resuming")) for line in process.stderr)
+                    any(" parameters on " in line for line in process.stderr)
                     time.sleep(trace + generator.uniform(0, 3))
                 else:
                     time.sleep(generator.uniform(0, start + trace))

@@ -61,6 +61,7 @@ class Finished(NamedTuple):
 
     started: float
     seconds: float
+    cpu_seconds: float
     peak_gigabytes: float
     log: list[tuple[float, str]]  # each line of its output, with when it came
 
@@ -75,7 +76,8 @@ def run(*command: object) -> Finished:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(process.args)} failed:\n{''.join(line for _, line in log[-20:])}")
-    return Finished(started, time.time() - started, usage.ru_maxrss * 1024 / 1e9, log)
+    seconds = time.time() - started, usage.ru_utime + usage.ru_stime
+    return Finished(started, *seconds, usage.ru_maxrss * 1024 / 1e9, log)
 
 
 def resident_gigabytes(pid: int) -> float:
@@ -149,3 +151,20 @@ def print_table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         cells = (f"{x:,.{0 if x >= 100 else 2}f}" if isinstance(x, float) else str(x) for x in row)
         print(f"| {' | '.join(cells)} |", flush=True)
     print()
+
+
+def plot(points: Sequence[tuple[str, str, float, float]], x_name: str, path: Path) -> None:
+    """Draws BLEU against a logarithmic axis. A point is its line's name, a label, x and BLEU."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((6, 3.4), layout="constrained")
+    axes = figure.add_subplot(xlabel=x_name, ylabel="BLEU", xscale="log")
+    for name in dict.fromkeys(point[0] for point in points):
+        axes.plot(*zip(*(x[2:] for x in points if x[0] == name), strict=True), "o-", label=name)
+    for _, label, *place in points:
+        axes.annotate(label, place, (5, 3), textcoords="offset points", fontsize=7)
+    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.xaxis.set_minor_formatter(lambda x, _: f"{x:,g}" * (f"{x:e}"[0] in "235"))
+    axes.margins(0.12)
+    axes.legend(frameon=False, fontsize=8)
+    figure.savefig(path, metadata={"Date": None})

@@ -1,6 +1,7 @@
 """The error for a user's mistake, as opposed to a bug in this package."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 # The modules that each extra of the light install adds.
@@ -26,9 +27,17 @@ def string_list(values: Iterable[str], name: str) -> list[str]:
 
 
 def suggestion(word: str, known: Iterable[str], prefix: str = "") -> str:
-    """Returns " Did you mean X?" for the known word nearest to `word`, or "" if none is near."""
-    matches = difflib.get_close_matches(word, list(known), n=1)
-    return f" Did you mean {prefix}{matches[0]}?" if matches else ""
+    """Returns " Did you mean X?" for the known words that are nearest to `word`, or else "".
+
+    >>> [suggestion(x, ["learning_rate", "train_source", "seed"]) for x in ("lr", "src", "sead")]
+    [' Did you mean learning_rate?', ' Did you mean train_source?', ' Did you mean seed?']
+    """
+    names = list(known)
+    letters = re.compile("(^|_)" + "[a-z]*".join(map(re.escape, word[:4])))
+    initials = [name for name in names if "".join(x[:1] for x in name.split("_")) == word]
+    shortened = initials or list(filter(letters.search, names))[:2]
+    matches = (1 < len(word) < 4 and shortened) or difflib.get_close_matches(word, names, n=1)
+    return f" Did you mean {' or '.join(prefix + x for x in matches)}?" if matches else ""
 
 
 def installing(library: str) -> str:

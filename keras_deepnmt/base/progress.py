@@ -39,11 +39,11 @@ def discard(stream: IO[str]) -> None:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
-def progress_bar(description: str, **options: Any) -> "tqdm":
+def progress_bar(description: str, hidden: bool = False, **options: Any) -> "tqdm":
     """Returns a bar, which shows only if the package logs at the level INFO."""
     from tqdm import tqdm
 
-    hidden = not logging.getLogger("keras_deepnmt").isEnabledFor(logging.INFO)
+    hidden |= not logging.getLogger("keras_deepnmt").isEnabledFor(logging.INFO)
     if sys.stderr.isatty():
         place: dict[str, Any] = {"dynamic_ncols": True, "delay": 0.5}
     else:

@@ -37,7 +37,7 @@ _scheduler: contextvars.ContextVar[Scheduler] = contextvars.ContextVar("schedule
 
 def run_rows(task: Task, rows: Sequence[Any], sizes: Sequence[int]) -> list[Any]:
     """Returns the result of each row, in order."""
-    return _scheduler.get(_in_own_batches)(task, rows, sizes) if rows else []
+    return _scheduler.get(in_own_batches)(task, rows, sizes) if rows else []
 
 
 @contextlib.contextmanager
@@ -58,9 +58,20 @@ def map_threads(function: Callable[[Any], T], work: Sequence[Any], threads: int)
         return list(pool.map(function, work))
 
 
-def _in_own_batches(task: Task, rows: Sequence[Any], sizes: Sequence[int]) -> list[Any]:
+def in_own_batches(
+    task: Task,
+    rows: Sequence[Any],
+    sizes: Sequence[int],
+    report: Callable[[float], Any] = lambda share: None,
+) -> list[Any]:
+    """The usual `Scheduler`. After each batch, `report` gets the share of the work that is done."""
+    total, done = sum(sizes), []
+
     def run(batch: list[int]) -> Sequence[Any]:
-        return task.function([rows[index] for index in batch], task.setting)
+        found = task.function([rows[index] for index in batch], task.setting)
+        done.append(sum(sizes[index] for index in batch))
+        report(sum(done) / total)
+        return found
 
     batches = task.batches(sizes, task.most, task.budget)
     results: dict[int, Any] = {}

@@ -35,6 +35,7 @@ class Command(NamedTuple):
     options: dict[str, Option]
     trains: bool
     resumes: bool
+    examples: str
 
 
 def command(
@@ -43,6 +44,8 @@ def command(
     opens_models: bool = True,
     trains: bool = False,
     resumes: bool = False,
+    examples: str = "",
+    usual: Sequence[str] = (),
 ) -> Callable[[Callable[[Values], None]], Command]:
     """Declares a command: a function of the flags that were given. Its docstring is its help.
 
@@ -52,10 +55,15 @@ def command(
         trains: whether TensorFlow is set up for training.
         resumes: whether it is a long run that remembers its options. Its messages have the time,
             and it gets the names of presets and user modules among its values.
+        examples: what its help starts with.
+        usual: the options that its help lists first.
     """
     declared = declared_options(*groups, *[UserModuleOptions] * opens_models)
     options = {name: each for name, each in declared.items() if name not in left_out}
-    return lambda run: Command(run, run.__doc__ or "", options, trains, resumes)
+    first = {x: dataclasses.replace(options[x], topic="Most runs need only these") for x in usual}
+    return lambda run: Command(
+        run, run.__doc__ or "", first | options | first, trains, resumes, examples
+    )
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)

@@ -111,7 +111,7 @@ def _dispatch(words: Sequence[str], console: _Console) -> None:
     elif wants_help:
         usage = f"usage: deepnmt {name} [flags]"
         listed = flags.describe(command_options(name), full="--helpfull" in words)
-        print(f"{usage}\n\n{command_summary(name)}\n{listed}")
+        print(f"{usage}\n\n{command_summary(name)}\n{_command(name).examples}{listed}")
     else:
         command = _command(name)
         console.timestamped = command.resumes

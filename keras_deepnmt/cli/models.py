@@ -70,6 +70,7 @@ def _stored(path: str) -> list[dict[str, Any]]:
     more = {"export": {"format": record.format, "quantize": record.quantize}} if record else {}
     return [
         _facts(x.config, x.source.size, x.target.size, x.languages, counts.get(index))
+        | ({"both_directions": True} if x.reverse_profile else {})
         | more
         | {"weights": dict(x.checkpoint)}
         for index, x in enumerate(found)

@@ -22,7 +22,27 @@ from keras_deepnmt.training.signals import Interrupted
 log = logging.getLogger(__name__)
 
 
-@command(FolderOptions, TrainingConfig, ModelConfig, trains=True, resumes=True)
+_EXAMPLES = """
+To train for a quarter of an hour, with all else chosen from the corpus:
+  deepnmt train --model_dir=model --train_source=train.en --train_target=train.de --max_minutes=15
+To fine-tune that model on a table of your own pairs:
+  deepnmt train --model_dir=tuned --init_from=model --train_tsv=corrections.tsv
+"""
+_USUAL = (
+    *("model_dir", "train_source", "train_target", "train_tsv", "valid_source", "valid_target"),
+    *("source_lang", "target_lang", "both_directions", "max_minutes", "max_epochs", "init_from"),
+)
+
+
+@command(
+    FolderOptions,
+    TrainingConfig,
+    ModelConfig,
+    trains=True,
+    resumes=True,
+    examples=_EXAMPLES,
+    usual=_USUAL,
+)
 def run_train(values: Values) -> None:
     """Train a model on parallel text, or resume its run."""
     folder = pick(FolderOptions, values).model_dir

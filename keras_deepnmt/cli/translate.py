@@ -1,16 +1,20 @@
 """The command that translates lines, a document, or a folder of documents."""
 
+import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.progress import progress_bar
+from keras_deepnmt.base.scheduling import in_own_batches, scheduled_by
 from keras_deepnmt.cli.common import (
     GlossaryFlags,
     TextFlags,
@@ -28,7 +32,7 @@ from keras_deepnmt.documents.document import DOCUMENT_TYPES, Document, document_
 from keras_deepnmt.documents.plain_text import looks_wrapped
 from keras_deepnmt.formats import nbest
 from keras_deepnmt.formats.lines import read_available, read_lines
-from keras_deepnmt.formats.opening import STANDARD_STREAM, display_name
+from keras_deepnmt.formats.opening import STANDARD_STREAM, display_name, is_regular
 from keras_deepnmt.inference.alignment import pharaoh
 from keras_deepnmt.inference.runtime import Hypothesis
 from keras_deepnmt.inference.translation import INPUT_TYPES, Translation
@@ -36,10 +40,12 @@ from keras_deepnmt.inference.translator import Translator
 from keras_deepnmt.text.glossary import Glossary
 from keras_deepnmt.vocab.normalise import normalise
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 log = logging.getLogger(__name__)
 
 _WINDOW = 2048  # The most lines that are sorted by length together.
-_DOCUMENT_WINDOW = 512  # The pieces of a document between two steps of the progress bar.
 
 _FOR_PROGRAMS = {"robots.txt", "ads.txt", "sitemap.xml", "package.json", "requirements.txt"}
 
@@ -158,13 +164,15 @@ def run_translate(values: Values) -> None:
 def _translate(flags: Flags, translator: Translator, glossary: Glossary | None) -> bool:
     """Translates one input, and returns whether it has a term of the glossary."""
     cut_off, has_terms = 0, False
-    with output_stream(flags.output) as output, output_stream(flags.alignments) as links:
+    with contextlib.ExitStack() as stack:
+        output, links = (
+            stack.enter_context(output_stream(x)) for x in (flags.output, flags.alignments)
+        )
         if flags.kind in DOCUMENT_TYPES:
             translations = _write_document(flags, translator, glossary, output)
         else:
-            translations = _write_lines(flags, translator, glossary, output, links)
-            if flags.output != STANDARD_STREAM:
-                translations = progress_bar("Translating", iterable=translations, unit=" lines")
+            bar = stack.enter_context(_line_bar(flags))
+            translations = _write_lines(flags, translator, glossary, output, links, bar)
         for sentence in (sentence for each in translations for sentence in each.sentences):
             cut_off += not sentence.finished
             has_terms |= bool(sentence.terms)
@@ -181,19 +189,20 @@ def _write_document(
     """Writes a document's translation once it is complete, and returns its pieces."""
     languages = {"source_lang": translator.source_lang, "target_lang": translator.target_lang}
     document = Document.read(flags.input, str(flags.kind), encoding=flags.encoding, **languages)
-    found: list[Translation] = []
-    with progress_bar("Translating", total=len(document.lines), unit=" pieces") as bar:
-        while lines := document.lines[len(found) : len(found) + _DOCUMENT_WINDOW]:
-            found += translator.translate_detailed(
-                lines, input_type="markup", glossary=glossary, first_line=len(found) + 1
-            )
-            bar.update(len(lines))
+    lines, count = document.lines, len(document.lines)
+    with progress_bar("Translating", total=count, unit=" pieces") as bar, _advancing(bar, count):
+        found = translator.translate_detailed(lines, input_type="markup", glossary=glossary)
     output.write(document.assemble(each.text for each in found))
     return found
 
 
 def _write_lines(
-    flags: Flags, translator: Translator, glossary: Glossary | None, output: IO[str], links: IO[str]
+    flags: Flags,
+    translator: Translator,
+    glossary: Glossary | None,
+    output: IO[str],
+    links: IO[str],
+    bar: "tqdm",
 ) -> Iterator[Translation]:
     """Writes the translations as the lines arrive, and yields each."""
     input_type, done = flags.kind or translator.default_input_type, 0
@@ -205,15 +214,16 @@ def _write_lines(
     for lines, prefixes in _windows(flags):
         if not done and input_type != "segment" and looks_wrapped(lines):
             _report_wrapped(flags)
-        if input_type == "segment" and not glossary:
-            prefixes = prefixes and list(map(prepare_target, prefixes))
-            found = translator.search(lines, prefixes=prefixes, first_line=done + 1)
-            translations = list(map(Translation.of_segment, lines, found))
-        else:
-            found = [[] for _ in lines]
-            translations = translator.translate_detailed(
-                lines, input_type=input_type, glossary=glossary, first_line=done + 1
-            )
+        with _advancing(bar, len(lines)):
+            if input_type == "segment" and not glossary:
+                prefixes = prefixes and list(map(prepare_target, prefixes))
+                found = translator.search(lines, prefixes=prefixes, first_line=done + 1)
+                translations = list(map(Translation.of_segment, lines, found))
+            else:
+                found = [[] for _ in lines]
+                translations = translator.translate_detailed(
+                    lines, input_type=input_type, glossary=glossary, first_line=done + 1
+                )
         if flags.alignments:
             shown = [group if flags.format == "nbest" else group[:1] for group in found]
             sources = [line for line, group in zip(lines, shown, strict=True) for _ in group]
@@ -230,6 +240,27 @@ def _write_lines(
         yield from translations
     if flags.attention_plot and flags.plot_line > done:
         raise InputError(f"--plot_line={flags.plot_line}, but the input has {done} lines.")
+
+
+def _line_bar(flags: Flags) -> "tqdm":
+    """Returns a bar, which is hidden if the translations themselves show the progress."""
+    is_file = is_regular(flags.input)
+    hidden = flags.output == STANDARD_STREAM and (sys.stdout.isatty() or not is_file)
+    total = sum(1 for _ in read_lines(flags.input, flags.encoding)) if is_file else None
+    return progress_bar("Translating", hidden, total=total, unit=" lines", smoothing=0)
+
+
+@contextlib.contextmanager
+def _advancing(bar: "tqdm", count: int) -> Iterator[None]:
+    """Moves `bar` on by `count`, a little after each batch that the model runs meanwhile."""
+    start = bar.n
+
+    def report(share: float) -> None:
+        bar.update(max(0, start + int(share * count) - bar.n))
+
+    with scheduled_by(functools.partial(in_own_batches, report=report)):
+        yield
+    report(1)
 
 
 def _report_wrapped(flags: Flags) -> None:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from keras_deepnmt.base.machine import cores
 from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.training import LIMITS, VALIDATION_FILES
 
@@ -32,16 +33,18 @@ class Start(enum.Enum):
 
 class _Size(NamedTuple):
     reads: float  # the fewest characters that a run reads, over all its epochs
+    speed: float  # the characters that one core is taken to read in a minute
     embedding_size: int
     state_size: int
+    enc_transition_depth: int
     most_pieces: int
 
 
 _SIZES = (
-    _Size(0, 128, 128, 4000),
-    _Size(40e6, 128, 256, 6000),
-    _Size(2e9, 256, 512, 16_000),  # This and the next are for GPUs only.
-    _Size(8e9, 512, 1024, 32_000),
+    _Size(0, 3e6, 128, 128, 1, 8000),
+    _Size(80e6, 1.2e6, 128, 256, 1, 8000),
+    _Size(2e9, 0, 256, 512, 4, 16_000),  # This and the next are for GPUs only.
+    _Size(8e9, 0, 512, 1024, 4, 32_000),
 )
 _CHARACTERS_PER_TOKEN = 7  # Those of both sides, for each token of the longer one.
 _LONGEST = 200
@@ -55,16 +58,21 @@ def choose(
 
     >>> chosen = choose(CorpusSize(4_000_000, 29_000, 100, 1000), None, {"state_size": 512})
     >>> chosen["max_epochs"], chosen["vocab_size"], chosen["learning_rate"]
-    (25, 6000, 0.003)
+    (25, 8100, 0.003)
     """
     given = {name: value for name, value in given.items() if value is not None}
     rehearsed = given.get("parent_pairs", max(corpus.pairs, 600) * (start is Start.REHEARSED))
     characters = corpus.characters * (corpus.pairs + rehearsed) // corpus.pairs
+    characters *= 2 if given.get("both_directions") else 1
     validates = any(map(given.get, VALIDATION_FILES))
     # A few corrections are to be learnt by heart, in as few updates as that takes.
     corrects = start in (Start.SAME_TASK, Start.REHEARSED) and not (validates or corpus.spare_pairs)
-    chosen, reads = _budget(characters, gpus, given, most_epochs=20 if corrects else 30)
+    chosen = _schedule(characters, gpus, given, most_epochs=20 if corrects else 30)
     fused = given.get("fused", True) and not any(map(given.get, _OWN_LAYERS))
+
+    def reading(size: _Size) -> float:
+        speed = 100e6 if gpus else size.speed * min(cores(), 4) ** 0.75
+        return _reads(characters, speed, chosen | given)
 
     def most_tokens(size: _Size) -> int:
         largest = _model(size, given) | {
@@ -73,21 +81,24 @@ def choose(
         }
         return gpus.batch_tokens(merge(largest, given), fused) if gpus else 1600
 
-    sizes = [each for each in _SIZES[: 4 if gpus else 2] if each.reads <= reads]
+    sizes = [each for each in _SIZES[: 4 if gpus else 2] if each.reads <= reading(each)]
     size = max((each for each in sizes if most_tokens(each) >= 1600), default=sizes[0])
+    reads = reading(size)
     state, tokens = given.get("state_size", size.state_size), reads / _CHARACTERS_PER_TOKEN
     batch = given.get("batch_tokens") or _hundreds(max(min(tokens / 5000, most_tokens(size)), 800))
     updates = given.get("max_steps") or max(1, round(tokens / batch))
     is_new = start is Start.NEW
-    pieces = min(max(3 * math.sqrt(corpus.characters), 1000), size.most_pieces)
+    pieces = min(max(4 * math.sqrt(corpus.characters), 1000), size.most_pieces)
     rate = 0.012 * min(128 / state, 1) * math.sqrt(min(batch / 1600, 1))
     chosen |= {
         **_model(size, given),
         "max_train_length": _LONGEST,
         "valid_pairs": 0 if validates else corpus.spare_pairs,
         "parent_pairs": rehearsed,
-        "vocab_size": _hundreds(max(pieces, 2 * corpus.alphabet + 300)),
+        "vocab_size": _hundreds(pieces + corpus.alphabet),
         "unigram_bias": is_new,
+        "corpus_embeddings": is_new,
+        "softmax_samples": 0 if gpus else 700,
         "batch_tokens": batch,
         "learning_rate": float(f"{rate if is_new else rate / 4:.2g}"),
         # A short run sees few of the rare pieces, and Adam would push all the others away.
@@ -100,6 +111,8 @@ def choose(
         "jit_compile": bool(gpus) and "model_class" not in given,
         "precision": "bfloat16" if gpus and gpus.bfloat16 and fused else "float32",
     }
+    if given.get("schedule", "linear") not in ("linear", "cosine"):
+        chosen.pop("max_epochs", None)  # They only sized the model.
     if not is_new:
         chosen["valid_steps"] = min(chosen["valid_steps"], max(100, _hundreds(updates / 2)))
     return {name: value for name, value in merge(chosen, given).items() if name not in given}
@@ -107,11 +120,12 @@ def choose(
 
 def _regularisation(epochs: float) -> dict[str, float]:
     """Dropout slows learning, which pays only where the data repeats."""
-    dropout = 0.2 if epochs >= 15 else 0.1 if epochs > 4 else 0.0
+    dropout = 0.2 if epochs >= 24 else 0.1 if epochs >= 12 else 0.05 if epochs >= 6 else 0.0
     return {
-        "weight_decay": 0.15 if epochs >= 15 else 0.05 if epochs else 0.0,
+        "weight_decay": 0.15 if epochs >= 24 else 0.1 if epochs >= 6 else 0.05 if epochs else 0.0,
         **dict.fromkeys(("dropout_embedding", "dropout_hidden"), dropout),
-        **dict.fromkeys(("dropout_source", "dropout_target"), 0.1 * (epochs >= 15)),
+        **dict.fromkeys(("dropout_source", "dropout_target"), 0.1 * (epochs >= 24)),
+        "subword_sampling": 0.0,
     }
 
 
@@ -121,27 +135,29 @@ def _model(size: _Size, given: Mapping[str, Any]) -> dict[str, Any]:
         "embedding_size": size.embedding_size,
         "state_size": size.state_size,
         "tie_embeddings": "all" if one_vocabulary else "decoder",
-        "enc_transition_depth": 4,
+        "enc_transition_depth": size.enc_transition_depth,
         "linear_path": True,
     }
 
 
-def _budget(
+def _schedule(
     characters: int, gpus: "Gpus | None", given: Mapping[str, Any], most_epochs: int
-) -> tuple[dict[str, Any], float]:
-    """Returns the schedule and its end, and about how many characters the run will read."""
+) -> dict[str, Any]:
+    """Returns the schedule, and its epochs if no limit is given."""
     epochs = min(max(round((30e9 if gpus else 100e6) / characters), 3), most_epochs)
     # The last updates of a linear schedule are its best, so nothing may stop it early.
     chosen: dict[str, Any] = {"schedule": "linear", "patience": 10 * ("schedule" in given)}
-    if given.get("schedule", "linear") in ("linear", "cosine") and not any(map(given.get, LIMITS)):
-        chosen["max_epochs"] = epochs
+    return chosen | ({} if any(map(given.get, LIMITS)) else {"max_epochs": epochs})
+
+
+def _reads(characters: int, speed: float, options: Mapping[str, Any]) -> float:
+    """Returns about how many characters a run will read."""
     per_unit = {
         "max_epochs": characters,
-        "max_steps": _CHARACTERS_PER_TOKEN * (given.get("batch_tokens") or 1600),
-        "max_minutes": 100e6 if gpus else 2e6,
+        "max_steps": _CHARACTERS_PER_TOKEN * (options.get("batch_tokens") or 1600),
+        "max_minutes": speed,
     }
-    limits = [given[name] * per_unit[name] for name in LIMITS if given.get(name)]
-    return chosen, min(limits, default=epochs * characters)
+    return min(options[name] * per_unit[name] for name in LIMITS if options.get(name))
 
 
 def _hundreds(number: float) -> int:

@@ -26,7 +26,7 @@ class ExportConfig(LanguageOptions):
     )
     shortlist: bool = option(
         True,
-        "Let a LiteRT export search only among the pieces that are likely for each sentence,"
+        "Let the export search only among the pieces that are likely for each sentence,"
         " which is faster. It needs the lexicon that training writes.",
     )
     license: str | None = option(

@@ -6,6 +6,8 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.limits import MAX_BEAM_SIZE, MAX_TARGET_TOKENS
 from keras_deepnmt.config.options import SEED_RANGE, Options, option
 
+_THRESHOLD, NO_THRESHOLD = 2.0, 1e30  # From 1.5 down, it starts to cost BLEU.
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SearchConfig(Options):
@@ -43,6 +45,10 @@ class SearchConfig(Options):
         minimum=0,
         maximum=100,
     )
+    exact: bool = option(
+        False,
+        "Follow every hypothesis of the beam, however far behind it is, over the whole vocabulary.",
+    )
     suppress_unk: bool = option(False, "Never write the unknown word of a Nematus model.")
     sample: bool = option(False, "Draw --n_best random translations in place of beam search.")
     temperature: float = option(1.0, "Divides the logits when sampling.", minimum=1e-3)
@@ -68,3 +74,8 @@ class SearchConfig(Options):
     def width(self) -> int:
         """How many hypotheses are followed per sentence."""
         return self.n_best if self.sample else self.beam_size or max(5, self.n_best)
+
+    @property
+    def threshold(self) -> float:
+        """The log-probability by which a hypothesis may trail the best. A list needs them all."""
+        return NO_THRESHOLD if self.exact or self.sample or self.n_best > 1 else _THRESHOLD

@@ -51,6 +51,9 @@ class TrainingConfig(LanguageOptions):
         "A tag for each corpus, such as <2fr> or <bt>, or none. It is one reserved piece, which is"
         " put before each source.",
     )
+    both_directions: bool = option(
+        False, "Train one model that also translates from the target language into the source's."
+    )
     valid_source: tuple[str, ...] = option(
         (),
         "Source side of each validation set. The first decides which weights are best.",
@@ -123,6 +126,9 @@ class TrainingConfig(LanguageOptions):
     unigram_bias: bool = option(
         AUTO, "Start a new model's output bias at the log-frequencies of the target's tokens."
     )
+    corpus_embeddings: bool = option(
+        AUTO, "Start a new model's embeddings from which pieces occur together in the corpus."
+    )
     batch_size: int | None = option(
         None,
         "Sentences per update, over all devices, in place of --batch_tokens.",
@@ -188,6 +194,9 @@ class TrainingConfig(LanguageOptions):
     )
     dropout_source: float = option(AUTO, "Dropout of whole source tokens.", **_RATE)
     dropout_target: float = option(AUTO, "Dropout of whole target tokens.", **_RATE)
+    subword_sampling: float = option(
+        AUTO, "The chance that a piece is cut into smaller ones, anew in each epoch.", **_RATE
+    )
     loss: str | None = option(
         None,
         "A loss on labels and logits in place of smoothed cross-entropy: one that --user_module"
@@ -230,6 +239,12 @@ class TrainingConfig(LanguageOptions):
     fused: bool = option(
         True,
         "Use hand-written gradients where they are known to equal the automatic ones.",
+    )
+    softmax_samples: int = option(
+        AUTO,
+        "Estimate the softmax in training from the batch's own pieces and about this many others;"
+        " 0 takes all. So do XLA, --nofused and a loss of your own.",
+        minimum=0,
     )
     precision: str = option(
         AUTO, "Number type of the matrix multiplications.", choices=("float32", "bfloat16")
@@ -287,7 +302,13 @@ class TrainingConfig(LanguageOptions):
         return [(name, path) for name in names for path in getattr(self, name)]
 
     def tags(self, split: str) -> list[str]:
-        """Returns the tag of each "train" or "valid" text, file pairs first; "" for none."""
+        """Returns the tag of each "train" or "valid" text, file pairs first; "" for none.
+
+        With `both_directions`, the texts come a second time, swapped.
+        """
+        if self.both_directions:
+            codes = self.target_lang, self.source_lang
+            return [f"<2{code}>" for code in codes for _ in range(self._count(split))]
         given = getattr(self, f"{split}_tags") or ["none"] * self._count(split)
         return ["" if tag == "none" else tag for tag in given]
 
@@ -314,6 +335,10 @@ class TrainingConfig(LanguageOptions):
             raise InputError("Give --valid_tsv or --valid_source and --valid_target, not both.")
 
     def _check_tags(self) -> None:
+        if self.both_directions and (self.train_tags or self.valid_tags):
+            raise InputError("--both_directions sets the tags itself, so give none.")
+        if self.both_directions and self.source_lang and self.source_lang == self.target_lang:
+            raise InputError("--both_directions needs two different languages.")
         for split, texts in (("train", "corpora"), ("valid", "validation sets")):
             tags, count = getattr(self, f"{split}_tags"), self._count(split)
             if tags and count and len(tags) != count:

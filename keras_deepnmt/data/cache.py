@@ -115,7 +115,7 @@ def encoded(
     key = hashlib.sha256(
         repr((_LAYOUT, source.digest, target.digest, max_length, text.encoding)).encode()
     )
-    key.update(target.kept_spaces.encode() + b" ".join(sorted(held)))
+    key.update(target.kept_spaces.encode() + b" ".join(sorted(held)) + b"swapped" * text.swapped)
     for path in text.files:
         with open(path, "rb") as stream:
             key.update(hashlib.file_digest(stream, "sha256").digest())

@@ -1,5 +1,6 @@
 """The order in which training sees the pairs of one or more corpora."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from keras_deepnmt.config import TrainingConfig
 from keras_deepnmt.data.cache import EncodedCorpus
+from keras_deepnmt.data.subword_sampling import SubwordSampler
 from keras_deepnmt.model.batch import Pair
+from keras_deepnmt.storage.metadata import Metadata
 from keras_deepnmt.vocab.vocabulary import Vocabulary
 
 _FEISTEL_ROUNDS = 8
@@ -19,7 +22,8 @@ class Mixture:
     Without weights, an epoch holds every pair once. With them, each corpus fills its share of the
     epoch from an endless round of its pairs, so all of them come up equally often. A corpus's
     `prefixes` are the ids that go before each of its sources: those of its tag. If some pairs
-    are `rehearsed`, they come from the last corpus, on top of the epoch of the others.
+    are `rehearsed`, they come from the last corpus, on top of the epoch of the others. There are
+    `samplers` for both sides, or none.
     """
 
     def __init__(
@@ -29,7 +33,9 @@ class Mixture:
         seed: int,
         prefixes: Sequence[Sequence[int]] = (),
         rehearsed: int = 0,
+        samplers: Sequence[SubwordSampler] = (),
     ) -> None:
+        self._samplers = samplers
         self._corpora, self.seed = corpora, seed
         self._prefixes = prefixes or [()] * len(corpora)
         sizes = [corpus.pairs for corpus in corpora[: -1 if rehearsed else None]]
@@ -40,13 +46,15 @@ class Mixture:
 
     @classmethod
     def of(
-        cls, corpora: Sequence[EncodedCorpus], config: TrainingConfig, source: Vocabulary
+        cls, corpora: Sequence[EncodedCorpus], config: TrainingConfig, model: Metadata
     ) -> "Mixture":
-        """Returns the mixture of a run with the `source` vocabulary."""
-        tags = [[source.tag_id(tag)] if tag else [] for tag in config.tags("train")]
-        return cls(corpora, config.train_weights, config.seed, [*tags, []], config.parent_pairs)
+        """Returns the mixture of a run that trains `model`."""
+        tags = [[model.source.tag_id(tag)] if tag else [] for tag in config.tags("train")]
+        rate, weights = config.subword_sampling, config.train_weights * (1 + config.both_directions)
+        samplers = [SubwordSampler(side, rate) for side in (model.source, model.target) if rate]
+        return cls(corpora, weights, config.seed, [*tags, []], config.parent_pairs, samplers)
 
-    @property
+    @functools.cached_property
     def longest(self) -> int:
         """The positions that the longest side of any pair takes, with its tag and its end."""
         pairs = zip(self._corpora, self._prefixes, strict=False)
@@ -70,6 +78,12 @@ class Mixture:
                 found = ((np.concatenate([prefix, source]), target) for source, target in found)
             pairs += found
         return pairs
+
+    def sampled(self, pairs: list[Pair], generator: np.random.Generator) -> list[Pair]:
+        """Returns `pairs` with subword sampling, if the run has that."""
+        sides = zip(self._samplers, zip(*pairs, strict=True), strict=False)
+        cut = (sampler(rows, self.longest - 1, generator) for sampler, rows in sides)
+        return list(zip(*cut, strict=True)) or pairs
 
     def unigram_logits(self, target: Vocabulary, smoothing: float) -> np.ndarray:
         """Returns the logits with the least smoothed loss for a model that knows no context.

@@ -34,8 +34,8 @@ def training_batches(mixture: Mixture, batcher: Batcher, start: Position) -> tf.
         place = start
         while True:
             epoch, window, *_ = place
-            pairs = mixture.read(epoch, window, window + size)
             generator = np.random.default_rng([mixture.seed, 2, epoch, window])
+            pairs = mixture.sampled(mixture.read(epoch, window, window + size), generator)
             for batch in batcher.batches(pairs, generator, skip=place.batch):
                 seen = place.pairs + int(np.count_nonzero(batch.target_lengths))
                 place = Position(epoch, window, place.batch + 1, seen)

@@ -24,6 +24,8 @@ def learn_vocabularies(
     pairs: Sequence[tuple[str, str]], config: TrainingConfig
 ) -> tuple[Vocabulary, Vocabulary]:
     """Returns the source and target vocabulary. They do not depend on `config.seed`."""
+    if config.both_directions and not config.joint_vocab:
+        pairs = [*pairs, *((target, source) for source, target in pairs)]
     # Only the target keeps its kinds of space.
     sides = [[normalise(source) for source, _ in pairs], [target for _, target in pairs]]
     texts = [sides[0] + sides[1]] if config.joint_vocab else sides

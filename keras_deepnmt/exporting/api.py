@@ -18,13 +18,13 @@ from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import PathLike, atomic_folder, publish, staging_folder
 from keras_deepnmt.config.export import SAMPLING_AND_LISTS, ExportConfig
 from keras_deepnmt.config.options import items, updated
-from keras_deepnmt.data.shortlist import make_shortlist
 from keras_deepnmt.evaluation.parameters import by_part
 from keras_deepnmt.exporting.card import model_card
 from keras_deepnmt.exporting.litert import write_litert
 from keras_deepnmt.exporting.saved_model import write_saved_model
 from keras_deepnmt.formats.languages import check_languages
 from keras_deepnmt.inference.runtime import language_tags
+from keras_deepnmt.inference.shortlist import Shortlist
 from keras_deepnmt.inference.translator import target_tag
 from keras_deepnmt.model.loading import Models, load_models
 from keras_deepnmt.model.model import TranslationModel
@@ -58,7 +58,7 @@ def export(
         export_dir: the folder that holds the versions.
         format: "saved_model", for TensorFlow Serving, or "litert", which runs without TensorFlow.
         quantize: "int8" makes a LiteRT export smaller and faster.
-        shortlist: whether a LiteRT export searches only among the pieces that are likely for each
+        shortlist: whether the export searches only among the pieces that are likely for each
             sentence. A model that has no lexicon of its training corpus gets no shortlist.
         source_lang: the source's language code, by which a server's clients choose a model. By
             default it is the model's, or else that of the version before.
@@ -88,11 +88,11 @@ def export(
     members = [exports.publishable(each.metadata) for each in models]
     before = exports.find(base) if versioned or path.name.isdigit() else None
     config = _with_languages(config, members, before)
-    can_list = config.format == "litert" and all(each.lexicon for each in members)
-    listed = make_shortlist(members) if config.shortlist and can_list else None
+    search = updated(defaults, options)
+    listed = Shortlist.of(members) if config.shortlist and not search.exact else None
     record = exports.ExportRecord(
         **dataclasses.replace(config, shortlist=bool(listed)).resolved(),
-        search=updated(defaults, options),
+        search=search,
         # A model in memory may have trained on since it was read.
         models=[{} if each in items(model) else each.metadata.checkpoint for each in models],
         parameters=[dict(by_part(each.shapes())) for each in models],
@@ -107,12 +107,12 @@ def export(
         exports.write_record(folder, record, members)
         (folder / exports.CARD).write_text(model_card(record, members), encoding="utf-8")
         if config.format == "litert":
-            write_litert(folder, models, record, listed)
+            write_litert(folder, models, config.quantize == "int8", listed)
             exports.pack_into_graph(folder)
         else:
             languages = record.source_lang, record.target_lang
             with _holding(models[0], members[0]):  # Its graph has the first model's vocabularies.
-                write_saved_model(folder, models, record.search, languages)
+                write_saved_model(folder, models, search, languages, listed)
         return _publish_next(folder, base) if versioned else path
 
 
@@ -133,8 +133,10 @@ def _with_languages(
     if config.source_lang and config.target_lang:
         target_tag(language_tags(models[0].tags), known, config.target_lang)
         given = config.source_lang, config.target_lang
-        check_languages(known and (known[0], config.target_lang), given, "The model")
-        return config
+        if not models[0].reverse_profile:
+            check_languages(known and (known[0], config.target_lang), given, "The model")
+            return config
+        check_languages(known, given, "The model")  # Its own codes say which tag is which.
     record = exports.read_record(before) if before else None
     served = (record.source_lang, record.target_lang) if record else (None, None)
     source, target = known or served

@@ -65,12 +65,13 @@ def model_card(record: ExportRecord, models: Sequence[Metadata]) -> str:
     front_matter = {
         # The Hub takes only ISO 639's codes as `language`.
         "language": [*dict.fromkeys(re.split("[-_]", code)[0].lower() for code in codes)],
-        "language_bcp47": [code.replace("_", "-") for code in codes if not code.isalpha()],
+        "language_bcp47": [x.replace("_", "-") for x in dict.fromkeys(codes) if not x.isalpha()],
         "license": record.license,
         "pipeline_tag": "translation",
         "library_name": "keras-deepnmt",
     }
     origin = f" from {record.source_lang}" if record.source_lang else ""
+    title = f"Translation{origin} into {', '.join(targets)}" if targets else "Translation model"
     members = [
         _MEMBER.format(
             heading=f"Model {index + 1} of the ensemble" if models[1:] else "The model",
@@ -84,7 +85,9 @@ def model_card(record: ExportRecord, models: Sequence[Metadata]) -> str:
     return _CARD.format(
         # As JSON, which YAML includes, since plain YAML reads Norwegian's `no` as false.
         front_matter="\n".join(f"{k}: {json.dumps(v)}" for k, v in front_matter.items() if v),
-        title=f"Translation{origin} into {', '.join(targets)}" if targets else "Translation model",
+        title=f"Translation between {' and '.join(targets)}"
+        if models[0].reverse_profile
+        else title,
         version=record.origin["keras_deepnmt"],
         format=_FORMATS[record.format].format(record.quantize or "float32"),
         target=f', target_lang="{targets[0]}"' if targets[1:] else "",
@@ -94,7 +97,8 @@ def model_card(record: ExportRecord, models: Sequence[Metadata]) -> str:
 
 def _facts(record: ExportRecord, index: int, model: Metadata) -> dict[str, str]:
     sizes = [corpus["pairs"] for corpus in model.origin["corpora"]]
-    corpus = f"{sum(sizes):,} sentence pairs" if sizes and all(sizes) else "Size not recorded"
+    pairs = sum(sizes) // (2 if model.reverse_profile else 1)
+    corpus = f"{pairs:,} sentence pairs" if sizes and all(sizes) else "Size not recorded"
     metrics = record.models[index].get("metrics") or {}
     scores = [f"{name} {metrics[key]:.2f}" for key, name in _SCORES.items() if key in metrics]
     return {

@@ -3,22 +3,18 @@
 They give the layers' own results, apart from rounding.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from keras import ops
 from tensorflow.compiler.tf2xla.python import xla
 
 from keras_deepnmt.layers.attention import Attention, Memory, batch_major
 from keras_deepnmt.layers.projection import EPSILON, Projection
-from keras_deepnmt.model.embedding import NO_TOKEN, Embedding
+from keras_deepnmt.model.embedding import NO_TOKEN, Embedding, OutputLayer
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.model.restated import unedited
 from keras_deepnmt.model.unrolling import TimeLoop
-
-LookUp = Callable[[tf.Tensor], Any]  # From ids to rows.
 
 
 class SliceLoop(TimeLoop):
@@ -40,13 +36,28 @@ class SliceLoop(TimeLoop):
         return buffer
 
 
-class TabulatedEmbedding(Embedding):
-    """Looks up rows that `tabulated` has prepared."""
+class QuantisedEmbedding(Embedding):
+    """The converter would quantise the table by itself, but expand all of it to look up one row.
 
-    look_up: LookUp
+    This rounds as the converter does for the output layer, so a tied table is stored once.
+    """
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
-        return self.look_up(ids)
+        with tf.init_scope():
+            table = self.table.numpy().astype(np.float64)
+        largest = np.maximum(np.abs(table).max(1, keepdims=True), 1e-30)
+        rounded = np.round(table / (largest / 127)).astype(np.int8)
+        unit = largest.max() / 2**30  # As integers, the scales are not quantised in their turn.
+        scales = np.pad(np.round(largest / unit).astype(np.int32), [(-NO_TOKEN, 0), (0, 0)])
+        scales = tf.cast(tf.gather(scales, ids - NO_TOKEN), tf.float32) * (unit / 127)
+        return tf.cast(tf.gather(rounded, tf.maximum(ids, 0)), tf.float32) * scales
+
+
+class BatchedOutput(OutputLayer):
+    """XNNPACK multiplies by a matrix that varies only if that is a batch of matrices."""
+
+    def times(self, hidden: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+        return tf.squeeze(tf.expand_dims(hidden, 0) @ tf.expand_dims(columns, 0), 0)
 
 
 class CentredProjection(Projection):
@@ -77,18 +88,18 @@ class DividingAttention(Attention):
 
     def memory_of(self, annotations: tf.Tensor, mask: Any, training: bool = False) -> Memory:
         annotations = batch_major(annotations)
-        return Memory(tf.expand_dims(_exp(2 * self.keys(annotations)[0]), 1), annotations, None)
+        return Memory.of(_exp(2 * self.keys(annotations)[0]), annotations, mask)
 
     def call(self, state: tf.Tensor, memory: Memory, training: bool = False) -> tf.Tensor:
-        batch, _, source, width = ops.shape(memory.keys)
-        query = tf.reshape(_exp(-2 * self.query(state)[0]), [batch, -1, 1, width])
+        query = tf.expand_dims(_exp(-2 * self.query(state)[0]), 1)
         terms = query * (-2 * self.energy[:, 0]) / (memory.keys + query)
-        return tf.reshape(tf.nn.softmax(tf.reduce_sum(terms, 3)), [-1, source])
+        return tf.nn.softmax(tf.reduce_sum(terms, 2) + tf.squeeze(memory.penalty, 1))
 
 
 def litert_copy(model: TranslationModel, int8: bool) -> TranslationModel:
     """Returns a copy of `model` that shares its weights, and whose layers have the faster forms."""
-    forms: dict[type, type] = {Embedding: TabulatedEmbedding}
+    forms: dict[type, type] = {OutputLayer: BatchedOutput}
+    forms |= {Embedding: QuantisedEmbedding} if int8 else {}
     if unedited():
         forms |= {Projection: CentredProjection, Attention: DividingAttention}
     parts = [part for _, part in model.named_parts()]
@@ -101,30 +112,7 @@ def litert_copy(model: TranslationModel, int8: bool) -> TranslationModel:
     for part in parts:
         copy = copies[id(part)]
         vars(copy).update({name: copied(value) for name, value in vars(part).items()})
-        if type(part) is Embedding:
-            copy.look_up = tabulated(part, part.table.shape[0], int8)
     return copies[id(model)]
-
-
-def tabulated(function: LookUp, size: int, int8: bool) -> LookUp:
-    """Returns `function`, from the ids of `size` tokens to rows, as a lookup of its results.
-
-    The converter would quantise a table by itself, but then expand all of it to look up one row.
-    """
-    with tf.init_scope():
-        results = function(tf.range(NO_TOKEN, size))
-        tables = [np.asarray(table) for table in tf.nest.flatten(results)]
-    scales = [np.maximum(np.abs(table).max(0), 1e-30) / 127 for table in tables]
-    if int8:
-        tables = [np.round(t / s).astype(np.int8) for t, s in zip(tables, scales, strict=True)]
-
-    def look_up(ids: tf.Tensor) -> Any:
-        rows = [tf.gather(table, ids - NO_TOKEN) for table in tables]
-        if int8:
-            rows = [tf.cast(row, tf.float32) * s for row, s in zip(rows, scales, strict=True)]
-        return tf.nest.pack_sequence_as(results, rows)
-
-    return look_up
 
 
 def _exp(x: tf.Tensor) -> tf.Tensor:

@@ -32,7 +32,7 @@ class Paragraphs(tf.Module):
 
     def __init__(self, rules: TextRules, tokeniser: Tokeniser) -> None:
         super().__init__()
-        self._rules, self._tokeniser = rules, tokeniser
+        self.rules, self._tokeniser = rules, tokeniser
         splitter = rules.sentences
         lists = splitter.abbreviations, splitter.short_words, splitter.starters
         words = sorted({CUT}.union(*lists))  # A table cannot be empty.
@@ -51,7 +51,7 @@ class Paragraphs(tf.Module):
         """
         masked, spans = self._masked(text)
         sentences, rows = self._split(masked)
-        pieces = tf.reshape(tf.stack(_unframed(sentences, self._rules.sentences), 1), [-1])
+        pieces = tf.reshape(tf.stack(_unframed(sentences, self.rules.sentences), 1), [-1])
         parts, owners, places = split_around(pieces, f"[{''.join(MASKS)}]")
         is_mask = places % 2 == 1
         own_spans = joined(spans, owners[is_mask], tf.size(pieces), CUT)[1::3]
@@ -61,7 +61,7 @@ class Paragraphs(tf.Module):
 
         letters = tf.cast(count(pieces[1::3], r"\p{L}"), tf.float32)
         foreign = tf.cast(
-            count(rewritten(own_spans, [(CUT, "")]), self._rules.spans.foreign_letter), tf.float32
+            count(rewritten(own_spans, [(CUT, "")]), self.rules.spans.foreign_letter), tf.float32
         )
         read = letters > 0
         found = translate(pieces[1::3][read], own_spans[read], rows[read])
@@ -87,9 +87,9 @@ class Paragraphs(tf.Module):
         """Returns the lines with a mask for each span, and all the spans in order."""
         text = rewritten(tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"), [RESERVED])
         text = tf_text.normalize_utf8(text, "NFC")
-        parts, rows, places = split_around(text, self._rules.spans.pattern, r"\2\4", r"\1\3\5")
+        parts, rows, places = split_around(text, self.rules.spans.pattern, r"\2\4", r"\1\3\5")
         spans, masks = parts[is_span := places % 2 == 1], NAME
-        for pattern, mask in reversed(self._rules.spans.masks):
+        for pattern, mask in reversed(self.rules.spans.masks):
             masks = tf.where(matches(spans, pattern), mask, masks)
         is_spaced = ends(previous(parts, "")[is_span], " ") & starts(
             following(parts, "")[is_span], " "
@@ -101,7 +101,7 @@ class Paragraphs(tf.Module):
     def _split(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns what `SentenceSplitter.split` does, end to end, and the row of each sentence."""
         parts, rows = _cut(text, tf.range(tf.size(text)), rule.END)
-        before, splitter = previous(parts, ""), self._rules.sentences
+        before, splitter = previous(parts, ""), self.rules.sentences
         last, first = _group(before, rule.LAST_WORD, r"\1\2"), _group(parts, rule.FIRST_WORD, r"\1")
         is_abbreviation, is_known, is_starter = (
             self._lists.lookup(word) // 2**n % 2 == 1 for n, word in enumerate([last, last, first])

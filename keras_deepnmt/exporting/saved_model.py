@@ -11,12 +11,14 @@ from tensorflow_serving.apis import prediction_log_pb2
 from keras_deepnmt.base import limits
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import SearchConfig
+from keras_deepnmt.config.search import NO_THRESHOLD
 from keras_deepnmt.exporting.chunking import Outputs, checked, in_chunks
 from keras_deepnmt.exporting.paragraphs import Paragraphs
 from keras_deepnmt.exporting.segments import translate_sentences
 from keras_deepnmt.exporting.text_graph import Side
 from keras_deepnmt.inference.graph import InferenceGraph, Settings, Tokens
 from keras_deepnmt.inference.runtime import language_tags
+from keras_deepnmt.inference.shortlist import Shortlist
 from keras_deepnmt.inference.signatures import SIGNATURES, Signature
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.storage.exports import EXTRA
@@ -33,10 +35,11 @@ def write_saved_model(
     folder: Path,
     models: Sequence[TranslationModel],
     search: SearchConfig,
-    codes: Codes = (None, None),
+    codes: Codes,
+    shortlist: Shortlist | None,
 ) -> None:
     """Writes the graph, its weights, and a warm-up request for each signature."""
-    root, signatures = exportable(models, search, codes)
+    root, signatures = exportable(models, search, codes, shortlist)
     try:
         tf.saved_model.save(root, str(folder), signatures)
         languages = [*language_tags(models[0].metadata.tags)][:2]
@@ -60,7 +63,10 @@ def _function(function: Callable[..., Outputs], **dtypes: str) -> Any:
 
 
 def exportable(
-    models: Sequence[TranslationModel], config: SearchConfig, codes: Codes = (None, None)
+    models: Sequence[TranslationModel],
+    config: SearchConfig,
+    codes: Codes = (None, None),
+    shortlist: Shortlist | None = None,
 ) -> tuple[tf.Module, dict[str, Any]]:
     """Returns what `tf.saved_model.save` takes: the root object, and the signatures by name.
 
@@ -69,17 +75,21 @@ def exportable(
     graph, metadata = InferenceGraph(models), models[0].metadata
     sources = Side(metadata.source, limits.MAX_SOURCE_TOKENS)
     targets = Side(metadata.target, limits.MAX_TARGET_TOKENS)
-    rules, languages = (
-        TextRules(metadata.profile, metadata.source, codes[0]),
-        language_tags(metadata.tags),
-    )
+    languages = language_tags(metadata.tags)
     ids = {name: metadata.source.tag_id(tag) if tag else -1 for name, tag in languages.items()}
     written = [base_language(name or codes[1]) for name in ids]
     root = tf.Module()
     # Tracking the Keras layers would store each weight a second time.
     root.weights = variables(graph.models)
     root.vocabularies = [sources.tokeniser, targets.tokeniser]
-    root.paragraphs = Paragraphs(rules, sources.tokeniser)
+    # Text is handled by the rules of the language that it is in.
+    directions: dict[Any, list[int]] = {}
+    for name, tag in languages.items():
+        directions.setdefault(metadata.direction(tag), []).append(ids[name])
+    root.paragraphs = [
+        Paragraphs(TextRules(profile, metadata.source, (known or codes)[0]), sources.tokeniser)
+        for known, profile in directions
+    ]
 
     def tokens(text: tf.Tensor, tags: tf.Tensor) -> tuple[Tokens, tf.Tensor]:
         return sources.tokens(text, tags if any(languages) else None)
@@ -91,17 +101,21 @@ def exportable(
         names = SIGNATURES[name].outputs
         return in_chunks(function, inputs, names, sizes, config.batch_size, budget)
 
-    @functools.partial(_function, text="string", tags="int32", beam_size="int32")
-    def search(text: tf.Tensor, tags: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
+    @functools.partial(_function, text="string", tags="int32", beam_size="int32", listed="bool")
+    def search(
+        text: tf.Tensor, tags: tf.Tensor, beam_size: tf.Tensor, listed: tf.Tensor
+    ) -> Outputs:
         source, truncated = tokens(text, tags)
-        found = graph.translate(source, tf.cast(beam_size, tf.int64), Settings.of(config))
+        threshold = tf.where(tf.reduce_any(listed), NO_THRESHOLD, config.threshold)
+        settings = Settings.of(config)._replace(threshold=threshold)
+        found = graph.translate(source, tf.cast(beam_size, tf.int64), settings, shortlist=shortlist)
         words = tf.maximum(found.lengths - tf.cast(found.finished, tf.int32), 0)
         lines = targets.text(found.ids, words, config.join_subwords)
         lists = {"translations": lines, "scores": found.score, "log_probs": found.log_prob}
         return {**found._asdict(), **lists, "count": found.found, "truncated": truncated}
 
     def best(text: tf.Tensor, tags: tf.Tensor) -> Outputs:
-        found = search(text, tags, tf.fill(tf.shape(text), config.width))
+        found = search(text, tags, tf.fill(tf.shape(text), config.width), [False])
         first = {name: found[name][:, 0] for name in ("score", "ids", "lengths")}
         first["translation"] = found["translations"][:, 0]
         return {**first, "truncated": found["truncated"], "tags": tags}
@@ -127,17 +141,29 @@ def exportable(
             *(alignment[x][0] for x in ("source_pieces", "target_pieces", "attention"))
         )
 
-    def restored(sentences: tf.Tensor, tags: tf.Tensor, spans: tf.Tensor) -> Outputs:
+    def restored(
+        rules: TextRules, sentences: tf.Tensor, tags: tf.Tensor, spans: tf.Tensor
+    ) -> Outputs:
         tagged = functools.partial(best, tags=tags)
         into = tf.strings.reduce_join(tf.where(tags[:, None] == [*ids.values()], written, ""), 1)
         return translate_sentences(sentences, spans, into, rules, sources.tokeniser, tagged, attend)
 
+    def paragraphs(reader: Paragraphs, text: tf.Tensor, tags: tf.Tensor) -> Outputs:
+        def sentences(own: tf.Tensor, spans: tf.Tensor, rows: tf.Tensor) -> Outputs:
+            function = functools.partial(restored, reader.rules)
+            return chunked("serving_default", function, own, tf.gather(tags, rows), spans)
+
+        return reader.translate(text, sentences)
+
     @functools.partial(_function, text="string", tags="int32")
     def translate_text(text: tf.Tensor, tags: tf.Tensor) -> Outputs:
-        def sentences(own: tf.Tensor, spans: tf.Tensor, rows: tf.Tensor) -> Outputs:
-            return chunked("serving_default", restored, own, tf.gather(tags, rows), spans)
-
-        return root.paragraphs.translate(text, sentences)
+        rows = [tf.where(tf.reduce_any(tags[:, None] == x, 1))[:, 0] for x in directions.values()]
+        found = [
+            paragraphs(reader, tf.gather(text, own), tf.gather(tags, own))
+            for reader, own in zip(root.paragraphs, rows, strict=True)
+        ]
+        back = tf.math.invert_permutation(tf.concat(rows, 0))
+        return {name: tf.gather(tf.concat([x[name] for x in found], 0), back) for name in found[0]}
 
     def pre_split(text: tf.Tensor, tags: tf.Tensor) -> Outputs:
         found = chunked("translate_segment", best, text, tags)
@@ -147,7 +173,7 @@ def exportable(
     def n_best(text: tf.Tensor, beam_size: tf.Tensor, tags: tf.Tensor) -> Outputs:
         slots = tf.minimum(beam_size, max(limits.MAX_REQUESTED_BEAM, config.width))
         slots = tf.where(slots > 0, slots, config.width)
-        return chunked("n_best", search, text, tags, slots, slots=slots)
+        return chunked("n_best", lambda *x: search(*x, [True]), text, tags, slots, slots=slots)
 
     def scored(source: tf.Tensor, tags: tf.Tensor, target: tf.Tensor) -> Outputs:
         (before, source_cut), (after, target_cut) = tokens(source, tags), targets.tokens(target)

@@ -13,22 +13,28 @@ from keras_deepnmt.formats.tables import HEAD, Layout, plain_rows
 
 @dataclasses.dataclass(frozen=True)
 class ParallelText:
-    """A source and a target file, or with no `target`, a tab-separated file."""
+    """A source and a target file, or with no `target`, a tab-separated file.
+
+    If it is `swapped`, each pair is read with its target first.
+    """
 
     source: PathLike
     target: PathLike | None = None
     encoding: str | None = None
+    swapped: bool = False
 
     @property
     def files(self) -> list[PathLike]:
         return [self.source] if self.target is None else [self.source, self.target]
 
     def __str__(self) -> str:
-        return " and ".join(map(display_name, self.files))
+        return " and ".join(map(display_name, self.files)) + ", swapped" * self.swapped
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         if self.files.count(STANDARD_STREAM) > 1:
             raise InputError("Only one of two parallel files can be standard input.")
+        if self.swapped:
+            return ((second, first) for first, second in dataclasses.replace(self, swapped=False))
         if self.target is None:
             return self._columns()
         return self._aligned(*(read_lines(path, self.encoding) for path in self.files))

@@ -1,6 +1,6 @@
 """The one inference graph, from ids to ids. Both runtimes and both kinds of export run it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ from keras import ops
 
 from keras_deepnmt.base.limits import MAX_TARGET_TOKENS
 from keras_deepnmt.config import SearchConfig
+from keras_deepnmt.inference.shortlist import Columns, Shortlist
+from keras_deepnmt.layers.attention import Packed
 from keras_deepnmt.model import randomness
 from keras_deepnmt.model.embedding import NO_TOKEN
 from keras_deepnmt.model.model import Encoded, TranslationModel
@@ -16,6 +18,8 @@ from keras_deepnmt.model.unrolling import Unroll, unroll
 from keras_deepnmt.search.choosing import Ranked, choose_best, rank, sampler
 from keras_deepnmt.search.loop import IMPOSSIBLE, Choose, Rules, Step, Task, search
 from keras_deepnmt.search.repeats import have_loops, token_sizes
+
+_WIDE = 256  # From this state on, multiplying the annotations ahead of the loop saves time.
 
 
 class Tokens(NamedTuple):
@@ -35,6 +39,7 @@ class Settings(NamedTuple):
     temperature: tf.Tensor
     top_k: tf.Tensor
     loop_penalty: tf.Tensor
+    threshold: tf.Tensor
 
     @classmethod
     def of(cls, config: SearchConfig) -> "Settings":
@@ -49,19 +54,16 @@ class Scores(NamedTuple):
     attention: tf.Tensor  # [rows, target, source]
 
 
-def _own_step(model: TranslationModel, memories: Any) -> tuple[Step, Any]:
-    return model.step_function(), memories
-
-
 class InferenceGraph:
     """Search and scoring with one model, or with the mean of several models' probabilities.
 
-    `unpadded` is a loop over time to use in place of the plain one, if no batch has padding.
+    Args:
+        models: the model, or an ensemble's members.
+        loop: runs their cells over time.
     """
 
-    def __init__(self, models: Sequence[TranslationModel], unpadded: Unroll | None = None) -> None:
-        self.models, self.target = list(models), models[0].target_vocabulary
-        self._padded, self._unroll = unpadded is None, unpadded or unroll
+    def __init__(self, models: Sequence[TranslationModel], loop: Unroll = unroll) -> None:
+        self.models, self.target, self._unroll = list(models), models[0].target_vocabulary, loop
 
     def translate(
         self,
@@ -71,8 +73,7 @@ class InferenceGraph:
         prefix: Tokens | None = None,
         keys: tf.Tensor | None = None,
         width: int | None = None,
-        step: Callable[[TranslationModel, Any], tuple[Step, Any]] = _own_step,
-        shortlist: tuple[np.ndarray, tf.Tensor] | None = None,
+        shortlist: Shortlist | None = None,
     ) -> Ranked:
         """Returns hypotheses whose ids are in reading order, whichever way the model writes.
 
@@ -83,16 +84,20 @@ class InferenceGraph:
             prefix: what each translation must start with.
             keys: [batch], if given, hypotheses are sampled with each line's key as their seed.
             width: the most `slots`, if that is known in advance.
-            step: maps a model and its memories to a step function and the memory that it reads.
-            shortlist: if the logits are not for every token, the ids that they are for: those that
-                all sentences share, then [batch, count] more, none of which is ever forbidden.
+            shortlist: the pieces to search among, if not all. Not with a `prefix`.
         """
+        columns = shortlist.columns(*source) if shortlist else None
         states, memories = zip(*self._encode(source), strict=True)
-        steps, memories = zip(*map(step, self.models, memories), strict=True)
+        steps, memories = zip(
+            *(_step(*member, columns) for member in zip(self.models, memories, strict=True)),
+            strict=True,
+        )
 
-        def advance(previous: tf.Tensor, live: Any, remembered: Any) -> tuple[tf.Tensor, Any]:
+        def advance(previous: tf.Tensor, live: Any, remembered: Any, packed: Packed) -> Any:
             members = zip(steps, live, remembered, strict=True)
-            logits, new = zip(*(own(previous, *rest) for own, *rest in members), strict=True)
+            logits, new = zip(
+                *(own(previous, *rest, packed) for own, *rest in members), strict=True
+            )
             return _mix(logits), new
 
         width = width or tf.maximum(tf.reduce_max(tf.cast(slots, tf.int32)), 1)
@@ -103,12 +108,9 @@ class InferenceGraph:
             noise = randomness.uniform(keys, times * width, "sampling")
             task = task._replace(noise=tf.reshape(noise, [-1, times, width]))
             choose = sampler(settings.temperature, settings.top_k)
-        if shortlist:
-            shared = tf.tile(shortlist[0][None], [tf.size(slots), 1])
-            task = task._replace(shortlist=tf.concat([shared, shortlist[1]], 1))
-        rules = self._rules(settings, shortlist, slots.dtype)
+        rules = self._rules(settings, columns, slots.dtype)
         beams = search(advance, states, memories, task, rules, choose, width)
-        ranked = rank(beams, self.target.eos, settings.length_penalty)
+        ranked = rank(beams, self.target.eos)
 
         shape = ops.shape(ranked.ids)
         words = tf.reshape(ranked.lengths - tf.cast(ranked.finished, tf.int32), [-1])
@@ -148,24 +150,31 @@ class InferenceGraph:
         return Scores(self._flip(log_probs, words), self._flip(attention, words))
 
     def _encode(self, source: Tokens) -> list[Encoded]:
-        lengths = source.lengths if self._padded else None
-        return [model.encode(source.ids, lengths, None, self._unroll) for model in self.models]
+        return [model.encode(*source, None, self._unroll) for model in self.models]
 
-    def _rules(
-        self, settings: Settings, shortlist: tuple[np.ndarray, tf.Tensor] | None, dtype: tf.DType
-    ) -> Rules:
-        target = self.target
-        shared, own = shortlist or (np.arange(target.size), None)
+    def _rules(self, settings: Settings, columns: Columns | None, dtype: tf.DType) -> Rules:
+        target, tokens = self.target, None
+        shared = columns.common if columns else np.arange(target.size)
         forbidden, eos, unknown = (
             np.isin(shared, ids) * np.float32(IMPOSSIBLE)
             for ids in ([NO_TOKEN, *target.forbidden()], target.eos, target.unknown_ids())
         )
         penalties = tf.cast(settings.suppress_unk, tf.float32) * unknown
         penalties += np.stack([forbidden, forbidden + eos])
-        if own is not None:
-            penalties = tf.pad(penalties, [[0, 0], [0, tf.shape(own)[1]]])
+        if columns:
+            penalties = tf.pad(penalties, [[0, 0], [0, tf.size(columns.extra)]])
+            tokens = tf.cast(columns.ids(), dtype)
         sizes = tf.constant(token_sizes(target), dtype)
-        return Rules(NO_TOKEN, target.eos, penalties, settings.min_length, sizes)
+        return Rules(
+            NO_TOKEN,
+            target.eos,
+            penalties,
+            settings.min_length,
+            sizes,
+            tokens,
+            settings.length_penalty,
+            settings.threshold,
+        )
 
     def _task(
         self, source: Tokens, slots: tf.Tensor, settings: Settings, prefix: Tokens | None
@@ -187,6 +196,25 @@ class InferenceGraph:
         """Goes between reading order and the model's order. End-of-sentence is last in both."""
         backwards = self.models[0].config.right_to_left
         return tf.reverse_sequence(values, words, seq_axis=1) if backwards else values
+
+
+def _step(model: TranslationModel, memories: Any, columns: Columns | None) -> tuple[Step, Any]:
+    """Returns the model as a step of search, and all that this reads of each sentence."""
+    if model.config.state_size < _WIDE:
+        memories = [each and each._replace(products=()) for each in memories]
+    if columns:
+        logits, biases = columns.output_layer(model)
+    else:
+        matrix, biases = tf.transpose(model.output_weights()[0]), None  # Once, ahead of the loop.
+
+    def step(previous: tf.Tensor, states: Any, memory: Any, packed: Packed) -> Any:
+        levels = [each and each._replace(packed=packed) for each in memory[0]]
+        hidden, states = model.step(previous, states, levels)
+        if columns:
+            return logits(hidden, tf.gather(memory[1], packed.owners)), states
+        return model.output_layer(hidden, matrix), states
+
+    return step, (memories, biases)
 
 
 def _mix(logits: Sequence[tf.Tensor]) -> tf.Tensor:

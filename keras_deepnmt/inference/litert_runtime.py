@@ -11,20 +11,22 @@ from ai_edge_litert.interpreter import Interpreter
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.machine import cores
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.inference.runtime import Padded, Rows, Runtime
+from keras_deepnmt.inference.runtime import Padded, Rows, Runtime, padded
 from keras_deepnmt.storage import exports
-
-# A batch shares the reading of the weights, which pays with a large model. With a small one, more
-# tokens would only take memory.
-_BATCH_LINES, _FEWEST_TOKENS, _BYTES_PER_TOKEN = 8, 72, 2**19
 
 
 class LiteRTRuntime(Runtime):
-    """Runs the export in `folder`, on a few sentences of equal length at once, without padding."""
+    """Runs the export in `folder`.
+
+    Up to format 3, a graph has a fixed beam and no loop penalty, and cannot pad or sample.
+    """
+
+    _most_slots = 80  # More would only take memory, and in a server, padding.
 
     def __init__(self, folder: Path) -> None:
         super().__init__(exports.read_metadata(folder), cores())
-        self.defaults = exports.read_record(folder).search
+        record = exports.read_record(folder)
+        self.defaults, self._has_shortlist = record.search, record.shortlist
         path = folder / exports.LITERT_GRAPH
         try:
             # Not mapped: the file may be replaced while it is in use.
@@ -32,63 +34,67 @@ class LiteRTRuntime(Runtime):
         except (OSError, ValueError) as error:
             raise InputError(f"{path} is damaged or incomplete ({error!s:.100}).") from None
 
+        self._is_current = "sample" in self._interpreters.inputs
+        if not self._is_current:
+            self.widest_beam = self.defaults.width
+
     def _check(self, config: SearchConfig, prefixed: bool) -> None:
-        if config.sample or prefixed:
-            asked = "--sample" if config.sample else "start from a prefix"
-            raise InputError(f"A LiteRT export cannot {asked}. Use the model's folder.")
-        # The usual value is what a config has that does not mention it.
-        if config.loop_penalty not in (self.defaults.loop_penalty, SearchConfig.loop_penalty):
-            raise InputError(
-                f"This export's loop penalty is fixed at {self.defaults.loop_penalty}."
-                f" Export again with --loop_penalty={config.loop_penalty}."
-            )
-        if config.width > self.defaults.width:
-            asked = "--beam_size" if config.beam_size else "--n_best"
-            raise InputError(
-                f"This export's beam holds at most {self.defaults.width} hypotheses."
-                f" For {asked}={config.width}, export again with --beam_size={config.width}."
-            )
+        if prefixed:
+            raise InputError("A LiteRT export cannot start from a prefix. Use the model's folder.")
+        if config.exact and self._has_shortlist:
+            raise InputError("This export has a shortlist. For --exact, export again with --exact.")
+        needs = {
+            "--sample": config.sample,
+            f"a beam of {config.width}": config.width > self.widest_beam,
+            "--loop_penalty": config.loop_penalty not in (0, SearchConfig.loop_penalty),
+        }
+        for name in () if self._is_current else filter(needs.get, needs):
+            raise InputError(f"This export is from an earlier release. For {name}, export again.")
 
     def _search_batch(
-        self, sources: Rows, config: SearchConfig, prefixes: Rows | None, numbers: Sequence[int]
+        self, sources: Rows, config: SearchConfig, prefixes: Rows | None, keys: Sequence[int]
     ) -> Mapping[str, np.ndarray]:
-        return self._interpreters.run(
-            "search",
-            source=np.array(sources, np.int32),
-            beam_size=np.array(config.width, np.int32),
-            length_penalty=np.array(config.length_penalty, np.float32),
-            min_length=np.array(config.min_length, np.int32),
-            max_length=np.array(config.max_length or 0, np.int32),
-            suppress_unk=np.array(config.suppress_unk),
-        )
+        given = {"source": padded(sources, -1), "beam_size": config.width, "keys": keys}
+        given |= {"max_length": config.max_length or 0, "threshold": config.threshold}
+        return self._interpreters.run("sample" if config.sample else "search", vars(config) | given)
 
     def _score_batch(self, sources: Rows, targets: Sequence[Rows]) -> Padded:
         for source, group in zip(sources, targets, strict=True):
             for ids in group:  # The graph takes no empty target. A stand-in is trimmed away later.
-                rows = np.array([source], np.int32), np.array([ids or [0]], np.int32)
-                found = self._interpreters.run("score", source=rows[0], target=rows[1])
+                found = self._interpreters.run(
+                    "score", {"source": [source], "target": [ids or [0]]}
+                )
                 yield found["token_log_probs"][0], found["attention"][0]
 
     def _batches(self, sizes: Sequence[int], most: int, budget: int) -> list[list[int]]:
+        if self._is_current:
+            return super()._batches(sizes, most, budget)
         order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
-        budget, batches = max(_FEWEST_TOKENS, len(self._interpreters.graph) // _BYTES_PER_TOKEN), []
-        for size, group in itertools.groupby(order, sizes.__getitem__):
-            rows, count = list(group), max(1, min(most, _BATCH_LINES, budget // size))
-            batches += [rows[start : start + count] for start in range(0, len(rows), count)]
-        return batches
+        equal = (list(group) for _, group in itertools.groupby(order, sizes.__getitem__))
+        return [rows[at : at + 4] for rows in equal for at in range(0, len(rows), 4)]
 
 
 class _Interpreters:
-    """Gives each call that is under way an interpreter to itself, so none waits for another."""
+    """Gives each call that is under way an interpreter to itself, so none waits for another.
+
+    Attributes:
+        inputs: for each signature, the type of each input.
+    """
 
     def __init__(self, graph: bytes) -> None:
         self.graph = graph
         self._idle = [self._interpreter()]
+        self.inputs = {
+            signature: {name: x["dtype"] for name, x in runner.get_input_details().items()}
+            for signature, runner in self._idle[0].items()
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.graph,)
 
-    def run(self, signature: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+    def run(self, signature: str, values: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """Runs a signature on those of `values` that it takes."""
+        inputs = {name: np.array(values[name], x) for name, x in self.inputs[signature].items()}
         try:
             runners = self._idle.pop()
         except IndexError:
@@ -99,4 +105,7 @@ class _Interpreters:
 
     def _interpreter(self) -> dict[str, Any]:
         interpreter = Interpreter(model_content=self.graph, num_threads=1)
-        return {name: interpreter.get_signature_runner(name) for name in ("search", "score")}
+        return {
+            name: interpreter.get_signature_runner(name)
+            for name in interpreter.get_signature_list()
+        }

@@ -103,11 +103,9 @@ def translate_passages(
     first_line: int,
 ) -> list[Translation]:
     """Searches for each passage's `segments` in shared batches, and aligns those that need it."""
-    if config.sample:  # A sample follows from its line's number, whatever other lines hold.
-        found = [runtime.search(x, config, None, n) for n, x in enumerate(segments, first_line)]
-    else:
-        results = iter(runtime.search([*itertools.chain(*segments)], config, None, first_line))
-        found = [[next(results) for _ in own] for own in segments]
+    numbers = [number for number, own in enumerate(segments, first_line) for _ in own]
+    results = iter(runtime.search([*itertools.chain(*segments)], config, None, numbers))
+    found = [[next(results) for _ in own] for own in segments]
     places = [
         (line, index)
         for line, passage in enumerate(passages)

@@ -3,6 +3,7 @@
 import abc
 import copy
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -73,25 +74,27 @@ def language_tags(tags: Sequence[str]) -> dict[str, str]:
 class Runtime(abc.ABC):
     """Runs a model on any number of lines, in batches of similar length, and keeps their order.
 
-    A subclass runs the inference graph on one batch. `first_line` numbers the lines in errors
-    and seeds sampling. Several threads may call one runtime at once.
+    A subclass runs the inference graph on one batch. `first_line` numbers the lines in errors.
+    Several threads may call one runtime at once.
 
     Args:
         metadata: the model's, or that of an ensemble's first.
         threads: how many batches are under way at once.
     """
 
+    widest_beam = limits.MAX_BEAM_SIZE
+    _most_slots = math.inf  # Sentences times beam size in a batch.
+
     def __init__(self, metadata: Metadata, threads: int) -> None:
         self.source, self.target = metadata.source, metadata.target
         self.profile, self.languages = metadata.profile, metadata.languages
-        self.tags = metadata.tags
-        self._right_to_left = metadata.config.right_to_left
-        self._threads = threads
+        self.tags, self._metadata, self._threads = metadata.tags, metadata, threads
 
     def with_tag(self, tag: str) -> Self:
         """Returns a runtime that puts `tag` before each source, and shares this one's graphs."""
         tagged = copy.copy(self)
         tagged.source, tagged.tags = self.source.with_tag(tag), (tag,)
+        tagged.languages, tagged.profile = self._metadata.direction(tag)
         return tagged
 
     def search(
@@ -99,17 +102,23 @@ class Runtime(abc.ABC):
         lines: Sequence[str],
         config: SearchConfig,
         prefixes: Sequence[str] | None = None,
-        first_line: int = 1,
+        numbers: Sequence[int] = (),
     ) -> list[list[Hypothesis]]:
-        """Returns the `n_best` hypotheses of each line, best first."""
+        """Returns the `n_best` hypotheses of each line, best first.
+
+        `numbers`, by default from 1, name the lines in errors and seed their samples. The sentences
+        of one line have the same number, and come one after another.
+        """
         self._check(config, prefixes is not None)
-        numbers = range(first_line, first_line + len(lines))
+        numbers = numbers or range(1, len(lines) + 1)
+        keys = _keys(config.seed, numbers) if config.sample else [0] * len(lines)
         sources = self._ids("source", lines, numbers)
         starts = [None] * len(lines) if prefixes is None else self._ids("target", prefixes, numbers)
-        bounds = config.batch_size, config.batch_size * limits.TOKENS_PER_LINE
+        most = math.ceil(min(config.batch_size, self._most_slots / config.width))
+        bounds = most, most * limits.TOKENS_PER_LINE
         setting = config, prefixes is not None
         task = Task(self._search_rows, setting, self._batches, *bounds, self._threads, config.width)
-        return run_rows(task, [*zip(sources, starts, numbers, strict=True)], [*map(len, sources)])
+        return run_rows(task, [*zip(sources, starts, keys, strict=True)], [*map(len, sources)])
 
     def target_ids(self, lines: Sequence[str], numbers: Sequence[int] = ()) -> list[list[int]]:
         """Tokenises raw targets, and adds end-of-sentence. `numbers` are the lines' in errors."""
@@ -179,12 +188,12 @@ class Runtime(abc.ABC):
 
     def _check(self, config: SearchConfig, prefixed: bool) -> None:
         """Raises an `InputError` for options that this runtime cannot search with."""
-        if prefixed and self._right_to_left:
+        if prefixed and self._metadata.config.right_to_left:
             raise InputError("A right-to-left model cannot start from a prefix.")
 
     @abc.abstractmethod
     def _search_batch(
-        self, sources: Rows, config: SearchConfig, prefixes: Rows | None, numbers: Sequence[int]
+        self, sources: Rows, config: SearchConfig, prefixes: Rows | None, keys: Sequence[int]
     ) -> Mapping[str, np.ndarray]:
         """Returns the fields of `search.choosing.Ranked`. All rows end in end-of-sentence."""
 
@@ -212,20 +221,23 @@ class Runtime(abc.ABC):
     def _search_rows(
         self, rows: Sequence[Any], setting: tuple[SearchConfig, bool]
     ) -> list[list[Hypothesis]]:
-        """Runs one batch. A row is a source, its prefix and its line's number."""
-        (sources, starts, numbers), (config, prefixed) = zip(*rows, strict=True), setting
-        found = self._search_batch(sources, config, starts if prefixed else None, numbers)
+        """Runs one batch. A row is a source, its prefix and the key of its samples."""
+        (sources, starts, keys), (config, prefixed) = zip(*rows, strict=True), setting
+        found = self._search_batch(sources, config, starts if prefixed else None, keys)
         if not found["found"].all():  # Search keeps no hypothesis whose score is not a number.
             raise InputError(_NOT_NUMBERS)
 
-        def hypothesis(*at: int) -> Hypothesis:
-            ids = found["ids"][at][: found["lengths"][at]].tolist()
-            log_prob, score, ends = (found[x][at].item() for x in ("log_prob", "score", "finished"))
-            text = self.target.decode(ids[:-1] if ends else ids, config.join_subwords)
-            return Hypothesis(text, ids, log_prob, score, ends)
+        def hypothesis(ids: list[int], length: int, *marks: Any) -> Hypothesis:
+            text = self.target.decode(ids[: max(length - marks[-1], 0)], config.join_subwords)
+            return Hypothesis(text, ids[:length], *marks)
 
-        counts = enumerate(np.minimum(found["found"], config.n_best))
-        return [[hypothesis(row, slot) for slot in range(count)] for row, count in counts]
+        names, longest = ("lengths", "log_prob", "score", "finished"), found["lengths"].max()
+        fields = [found["ids"][:, :, :longest], *(found[name] for name in names)]
+        lists = (each[:, : config.n_best].tolist() for each in fields)
+        return [
+            list(map(hypothesis, *row))[:count]
+            for count, *row in zip(found["found"].tolist(), *lists, strict=True)
+        ]
 
     def _score_rows(self, rows: Sequence[Any], attention: bool) -> list[list[Scored]]:
         """Runs one batch. A row is a source and its targets."""
@@ -238,3 +250,16 @@ class Runtime(abc.ABC):
             return Scored(log_probs[: len(ids)].tolist(), kept)
 
         return [[trimmed(source, ids) for ids in group] for source, group in rows]
+
+
+def padded(rows: Rows, filler: int) -> np.ndarray:
+    """Returns [rows, the longest's length or 1]."""
+    width = max(1, *map(len, rows))
+    return np.array([[*row, *[filler] * (width - len(row))] for row in rows], np.int32)
+
+
+def _keys(seed: int, numbers: Sequence[int]) -> list[int]:
+    """Returns a seed for each sentence, which no sentence of a nearby line has."""
+    first = int(np.random.default_rng(seed).integers(2**31))
+    lines = (enumerate(same) for _, same in itertools.groupby(numbers))
+    return [(first + number + index * 0x4F1BBCDD) % 2**31 for x in lines for index, number in x]

@@ -12,7 +12,8 @@ from keras_deepnmt.base.machine import refuse_forked_tensorflow
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.inference import streams
 from keras_deepnmt.inference.graph import InferenceGraph, Settings, Tokens
-from keras_deepnmt.inference.runtime import Padded, Rows, Runtime
+from keras_deepnmt.inference.runtime import Padded, Rows, Runtime, padded
+from keras_deepnmt.inference.shortlist import Shortlist
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.search.choosing import Ranked
 
@@ -21,23 +22,26 @@ _TOKENS = Tokens(tf.TensorSpec([None, None], tf.int32), _NUMBERS)
 
 
 class TensorFlowRuntime(Runtime):
-    """Translates with the weights that `models` hold at the time of each call."""
+    """Translates with the weights that `models` hold at the time of each call.
 
-    def __init__(self, models: Sequence[TranslationModel]) -> None:
+    A `shortlist` is for models that will not learn anything which their lexicon lacks.
+    """
+
+    def __init__(self, models: Sequence[TranslationModel], shortlist: bool = False) -> None:
         super().__init__(models[0].metadata, streams.count())
-        self._graphs = _Graphs(models)
+        self._graphs = _Graphs(models, shortlist)
 
     def _search_batch(
-        self, sources: Rows, config: SearchConfig, prefixes: Rows | None, numbers: Sequence[int]
+        self, sources: Rows, config: SearchConfig, prefixes: Rows | None, keys: Sequence[int]
     ) -> Mapping[str, np.ndarray]:
-        traced = self._graphs.traced()
-        first_key = int(np.random.default_rng(config.seed).integers(2**31))
-        found = traced.searches[prefixes is not None, config.sample](
+        traced, prefixed = self._graphs.traced(), prefixes is not None
+        listed = bool(traced.shortlist) and not (prefixed or config.exact)
+        found = traced.searches[prefixed, config.sample, listed](
             _padded(sources),
             tf.constant([config.width] * len(sources), tf.int64),
             traced.settings(config),
             _padded(prefixes or [[]]),
-            tf.constant([(first_key + number) % 2**31 for number in numbers]),
+            tf.constant(keys),
         )
         return {name: tensor.numpy() for name, tensor in found._asdict().items()}
 
@@ -52,21 +56,23 @@ class TensorFlowRuntime(Runtime):
 class _Traced:
     """The graph's functions. Each is traced if it is used."""
 
-    def __init__(self, models: Sequence[TranslationModel]) -> None:
+    def __init__(self, models: Sequence[TranslationModel], shortlist: bool) -> None:
         self.graph = InferenceGraph(models)
+        self.shortlist = Shortlist.of([each.metadata for each in models]) if shortlist else None
         self.settings = functools.lru_cache(maxsize=8)(Settings.of)
         scalars = tf.nest.map_structure(tf.TensorSpec.from_tensor, Settings.of(SearchConfig()))
         inputs = [_TOKENS, tf.TensorSpec([None], tf.int64), scalars, _TOKENS, _NUMBERS]
         self.score = streams.as_stream(self.graph.score, [_TOKENS, _TOKENS, _NUMBERS])
-        self.searches = {  # By whether there are prefixes, and sampling.
+        self.searches = {  # By whether there are prefixes, sampling and a shortlist.
             kind: streams.as_stream(functools.partial(self._search, *kind), inputs)
-            for kind in itertools.product((False, True), repeat=2)
+            for kind in itertools.product((False, True), repeat=3)
         }
 
-    def _search(self, prefixed: bool, sampled: bool, *inputs: Any) -> Ranked:
+    def _search(self, prefixed: bool, sampled: bool, listed: bool, *inputs: Any) -> Ranked:
         source, slots, settings, prefix, keys = inputs
         prefix, keys = prefix if prefixed else None, keys if sampled else None
-        return self.graph.translate(source, slots, settings, prefix, keys)
+        shortlist = self.shortlist if listed else None
+        return self.graph.translate(source, slots, settings, prefix, keys, shortlist=shortlist)
 
 
 class _Graphs:
@@ -75,24 +81,24 @@ class _Graphs:
     They become models again on first use, since a pool whose worker fails in unpickling hangs.
     """
 
-    def __init__(self, models: Sequence[TranslationModel]) -> None:
+    def __init__(self, models: Sequence[TranslationModel], shortlist: bool) -> None:
         refuse_forked_tensorflow()
-        self._traced: _Traced | None = _Traced(models)
+        self._shortlist = shortlist
+        self._traced: _Traced | None = _Traced(models, shortlist)
         self._stored: list[Any] = []
 
     def __getstate__(self) -> dict[str, Any]:
         models = self.traced().graph.models if self._traced else ()
         stored = [(type(model), model.metadata, model.arrays()) for model in models]
-        return {"_traced": None, "_stored": stored or self._stored}
+        return vars(self) | {"_traced": None, "_stored": stored or self._stored}
 
     def traced(self) -> _Traced:
         refuse_forked_tensorflow()
         if not self._traced:
-            self._traced = _Traced([kind.from_metadata(x).assign(w) for kind, x, w in self._stored])
+            models = [kind.from_metadata(x).assign(w) for kind, x, w in self._stored]
+            self._traced = _Traced(models, self._shortlist)
         return self._traced
 
 
 def _padded(rows: Rows) -> Tokens:
-    lengths = [len(row) for row in rows]
-    ids = [[*row, *[0] * (max(1, *lengths) - len(row))] for row in rows]
-    return Tokens(tf.constant(np.array(ids, np.int32)), tf.constant(lengths))
+    return Tokens(tf.constant(padded(rows, 0)), tf.constant([*map(len, rows)]))

@@ -59,7 +59,7 @@ class Translator:
 
         An export may also be a zip file of one, its `model.tflite`, or "hf://user/name".
         `options` are fields of `SearchConfig`, which become the translator's defaults.
-        `target_lang` is for a model with several target languages.
+        `target_lang` is for a model with several target languages, or with both directions.
         """
         runtime: Runtime
         with all_opened(path) as paths:
@@ -73,7 +73,7 @@ class Translator:
                 from keras_deepnmt.model.loading import load_models
 
                 models, defaults = load_models(paths)
-                runtime = TensorFlowRuntime(models)
+                runtime = TensorFlowRuntime(models, shortlist=True)
         return cls(runtime, updated(defaults, options)).to(target_lang)
 
     @classmethod
@@ -125,6 +125,8 @@ class Translator:
         chosen._asked = target_lang
         if self.target_languages:
             chosen.runtime = self.runtime.with_tag(tag)
+            if chosen.runtime.profile is not self.runtime.profile:  # It reads another language.
+                vars(chosen).pop("_rules", None)
         return chosen
 
     @property
@@ -196,7 +198,7 @@ class Translator:
         """
         chosen = self.to(target_lang)
         document = Document(
-            text, input_type, source_lang=self.source_lang, target_lang=chosen.target_lang
+            text, input_type, source_lang=chosen.source_lang, target_lang=chosen.target_lang
         )
         return document.assemble(chosen.translate(document.lines, input_type="markup", **options))
 
@@ -217,7 +219,7 @@ class Translator:
         document = Document.read(
             path,
             kind,
-            source_lang=self.source_lang,
+            source_lang=chosen.source_lang,
             target_lang=chosen.target_lang,
             encoding=encoding,
         )
@@ -242,7 +244,8 @@ class Translator:
         if prefixes is not None:
             prefixes = _one_each(lines, string_list(prefixes, "prefixes"), "prefixes")
         config = updated(config or self.defaults, options)
-        return self.runtime.search(self._read(lines), config, prefixes, first_line)
+        numbers = range(first_line, first_line + len(lines))
+        return self.runtime.search(self._read(lines), config, prefixes, numbers)
 
     def align(
         self, sentences: Iterable[str], hypotheses: Iterable[Hypothesis] | None = None

@@ -1,7 +1,9 @@
 """Additive attention over the source annotations."""
 
+import functools
 from typing import Any, NamedTuple
 
+import keras
 from keras import ops
 
 from keras_deepnmt.layers.base import DropoutSite
@@ -11,6 +13,14 @@ from keras_deepnmt.layers.projection import Projection
 _EXCLUDED = -1e30  # Finite, so that a row with no real position gives no NaN.
 
 
+class Packed(NamedTuple):
+    """In search, a sentence has several slots for hypotheses, and those in use have a row."""
+
+    owners: Any  # [rows]: each row's sentence
+    places: Any  # [rows]: each row's slot, counted through the batch
+    rows: Any  # [batch, slots]: each slot's row; any, if it has none
+
+
 class Memory(NamedTuple):
     """What attention needs of a source sentence, computed once for all target steps."""
 
@@ -18,6 +28,7 @@ class Memory(NamedTuple):
     annotations: Any  # [batch, source, width]: C_i
     penalty: Any  # [batch, 1, source]: zero at real positions; None if all are
     products: Any = ()  # [batch, source, 3 * units]: C_i W, for the block that reads the context
+    packed: Any = ()  # a `Packed`, unless each sentence has one row
 
     @classmethod
     def of(cls, keys: Any, annotations: Any, mask: Any) -> "Memory":
@@ -26,6 +37,13 @@ class Memory(NamedTuple):
             return cls(keys, annotations, None)
         penalty = ops.where(ops.expand_dims(ops.transpose(mask), 1), 0.0, _EXCLUDED)
         return cls(keys, annotations, ops.cast(penalty, annotations.dtype))
+
+    def of_rows(self) -> "Memory":
+        """Returns the keys, annotations and penalty with one entry for each row."""
+        if not self.packed:
+            return self
+        own = functools.partial(_take, indices=self.packed.owners)
+        return Memory(*keras.tree.map_structure(own, self[:3]))
 
 
 class Attention(DropoutSite):
@@ -67,32 +85,33 @@ class Attention(DropoutSite):
         return Memory.of(batch_major(keys), batch_major(annotations), mask)
 
     def call(self, state: Any, memory: Memory, training: bool = False) -> Any:
-        """Maps q, [rows, units], to α, [rows, source].
-
-        A sentence may have several consecutive rows (a beam), which share its memory.
-        """
-        rows, batch, width = ops.shape(state)[0], ops.shape(memory.keys)[0], self.input_size
-        (query,) = self.query(state, training=training)
-        hidden = ops.expand_dims(memory.keys, 1) + ops.reshape(query, (batch, -1, 1, width))
-        hidden = ops.tanh(hidden)  # [batch, beam, source, width]
+        """Maps q, [batch, units], to α, [batch, source]."""
+        (query,), width = self.query(state, training=training), self.input_size
+        hidden = ops.tanh(memory.keys + ops.expand_dims(query, 1))  # [batch, source, width]
         # Never a batched product: its gradient and that of `mix` are outer products of one shape,
         # transposed differently. oneDNN caches one kernel for both, and overruns a buffer.
         if training:  # Masking v for each sentence equals masking tanh(…), and is far less work.
             vector = self.drop(ops.reshape(self.energy, (1, width)), training)
-            energies = ops.sum(hidden * ops.reshape(vector, (-1, 1, 1, width)), 3)
+            energies = ops.sum(hidden * ops.expand_dims(vector, 1), 2)
         else:
             energies = ops.matmul(ops.reshape(hidden, (-1, width)), self.energy)
-            energies = ops.reshape(energies, (batch, rows // batch, -1))
+            energies = ops.reshape(energies, ops.shape(hidden)[:2])
         if memory.penalty is not None:
-            energies = energies + memory.penalty
-        return ops.reshape(ops.softmax(energies), (-1, ops.shape(memory.keys)[1]))
+            energies = energies + ops.squeeze(memory.penalty, 1)
+        return ops.softmax(energies)
 
 
-def mix(weights: Any, values: Any) -> Any:
+def mix(weights: Any, values: Any, packed: Any = ()) -> Any:
     """Σ_i α_i v_i: maps [rows, source] and [batch, source, width] to [rows, width]."""
-    batch, source, width = ops.shape(values)
-    mixed = ops.matmul(ops.reshape(weights, (batch, -1, source)), values)
-    return ops.reshape(mixed, (-1, width))
+    by_slot = _take(weights, packed.rows) if packed else ops.expand_dims(weights, 1)
+    mixed = ops.reshape(ops.matmul(by_slot, values), (-1, values.shape[2]))
+    return _take(mixed, packed.places) if packed else mixed
+
+
+def _take(x: Any, indices: Any) -> Any:
+    import tensorflow as tf  # Only search packs rows. `ops.take` would look for negative indices.
+
+    return tf.gather(x, indices)
 
 
 def batch_major(x: Any) -> Any:

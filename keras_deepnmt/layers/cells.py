@@ -133,13 +133,14 @@ class ConditionalGRUCell(BlockChain):
     def step(self, inputs: Any, states: list[Any], memory: Memory, training: bool) -> CellOutput:
         first = run_blocks(self.blocks[:1], [inputs], states, training)
         if self.replacements.attention:
-            context, weights = self.attention(first.output, memory, training=training)
+            context, weights = self.attention(first.output, memory.of_rows(), training=training)
         else:
-            weights = self.attention(first.output, memory, training=training)
-            context = mix(weights, memory.annotations)
+            weights = self.attention(first.output, memory.of_rows(), training=training)
+            context = mix(weights, memory.annotations, memory.packed)
         read = context
         if ops.is_tensor(memory.products):  # cW = Σ_i α_i (C_i W)
-            read = Terms(*self.blocks[1].input_term.finish(mix(weights, memory.products)))
+            product = mix(weights, memory.products, memory.packed)
+            read = Terms(*self.blocks[1].input_term.finish(product))
         rest = run_blocks(self.blocks[1:], [read], first.states, training)
         activations = first.activations | rest.activations
         return CellOutput(rest.output, rest.states, context, weights, activations)

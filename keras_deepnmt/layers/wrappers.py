@@ -119,7 +119,7 @@ class KerasAttention(Wrapper):
     The layer's `prepare`, if it has one, maps the annotations, [batch, source, width], to a memory
     of tensors that start with [batch]. Its `call` maps queries, [batch, queries, units], the memory
     and the mask, [batch, source], to contexts, [batch, queries, width], and attention weights,
-    [batch, queries, source]. A sentence has a query for each hypothesis of its beam.
+    [batch, queries, source]. In search, each hypothesis is a row of the batch.
     """
 
     def __init__(self, layer: keras.Layer, width: int, dropout: float) -> None:

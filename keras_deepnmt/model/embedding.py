@@ -48,5 +48,9 @@ class OutputLayer(DropoutSite):
         product = tf.matmul(tf.cast(hidden, matrix.dtype), matrix)
         return add_bias(tf.cast(product, hidden.dtype), self.bias)
 
+    def times(self, hidden: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+        """Multiplies u by some columns of O, which differ from batch to batch."""
+        return tf.matmul(hidden, columns)
+
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*input_shape[:-1], self.size)

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -26,7 +26,7 @@ from keras_deepnmt.model.activations import Recorder
 from keras_deepnmt.model.batch import Batch, pair_dataset
 from keras_deepnmt.model.custom import Loss, find_cell, name_of
 from keras_deepnmt.model.embedding import NO_TOKEN, Embedding, OutputLayer
-from keras_deepnmt.model.fused.loss import TokenLosses
+from keras_deepnmt.model.fused.loss import full_losses, sampled_losses
 from keras_deepnmt.model.fused.time_loop import FusedUnroll
 from keras_deepnmt.model.parts import Blueprint, BothWays, Decoder, Encoder, Readout
 from keras_deepnmt.model.randomness import drop_words, sentence_masks
@@ -97,6 +97,7 @@ class TranslationModel(NamedLayer, keras.Model):
         metadata: all that is stored with the weights.
         training_policy: what `dtype` stands for.
         token_loss: the function of labels and logits that `train` was given as its `loss`, if any.
+        softmax_samples: the option of that name, which `train` sets.
     """
 
     def __init__(
@@ -137,6 +138,7 @@ class TranslationModel(NamedLayer, keras.Model):
         self.word_dropout = _two_rates("word_dropout", word_dropout)
         self.label_smoothing = check_rate("label_smoothing", label_smoothing)
         self.token_loss: Loss | None = None
+        self.softmax_samples = 0
         self._seed_generator = keras.random.SeedGenerator()
         with _float32():
             scheme = SCHEMES[initializer]
@@ -267,28 +269,12 @@ class TranslationModel(NamedLayer, keras.Model):
         hidden = self.readout(top.output, from_previous, from_context, training=training)
         return Decoded(self.output_layer.drop(hidden, training), top.attention)
 
-    def previous_terms(self, ids: tf.Tensor) -> tuple[Any, tf.Tensor]:
-        """Returns all that a step computes from the previous tokens, [rows], each [rows, width]."""
-        embedded = self.target_embedding(ids)
-        return self.decoder.cells[0].project(embedded), self.readout.previous_term(embedded)[0]
-
-    def step_function(self) -> Callable[[tf.Tensor, Any, Any], tuple[tf.Tensor, Any]]:
-        """Returns the function that search calls at each position.
-
-        It maps the previous tokens, [rows], the states and the memories to the next tokens' logits,
-        [rows, vocabulary], and new states.
-        """
-        matrix = tf.transpose(self.output_weights()[0])  # Once, ahead of the loop.
-
-        def step(previous: tf.Tensor, states: Any, memories: Any) -> tuple[tf.Tensor, Any]:
-            inputs, from_previous = self.previous_terms(previous)
-            top = self.decoder.run_levels(inputs, states, memories)
-            hidden = self.readout(
-                top.output, from_previous, *self.readout.context_term(top.context)
-            )
-            return self.output_layer(hidden, matrix), top.states
-
-        return step
+    def step(self, previous: tf.Tensor, states: Any, memories: Any) -> tuple[tf.Tensor, Any]:
+        """Maps the previous tokens, [rows], to the output layer's input and the next states."""
+        embedded = self.target_embedding(previous)
+        top = self.decoder.run_levels(embedded, states, memories)
+        terms = *self.readout.previous_term(embedded), *self.readout.context_term(top.context)
+        return self.readout(top.output, *terms), top.states
 
     def logits(self, hidden: tf.Tensor, training: bool = False) -> tf.Tensor:
         """Maps [rows, embedding] to [rows, vocabulary]."""
@@ -361,7 +347,11 @@ class TranslationModel(NamedLayer, keras.Model):
             labels = batch.labels()
         if training and self.fused and not self._needs_logits():
             hidden, output = self._token_rows(batch, True, compiled), self.output_weights(True)
-            loss, cost = TokenLosses(self.label_smoothing).differentiable(hidden, *output, labels)
+            given = hidden, *output, labels, self.label_smoothing
+            if self.softmax_samples and not compiled and batch.keys is not None:
+                loss, cost = sampled_losses(*given, self.softmax_samples, batch.keys[0])
+            else:
+                loss, cost = full_losses(*given)
             return Losses(_mean(loss, weights) + self._penalties(), _mean(cost, weights), None)
         logits = self(batch, training=training, **({"compiled": True} if compiled else {}))
         cost = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, tf.stop_gradient(logits))
@@ -402,6 +392,8 @@ class TranslationModel(NamedLayer, keras.Model):
         return pair_dataset(self.metadata, sources, targets, batch_size, shuffle)
 
     def train_step(self, data: Any) -> dict[str, Any]:
+        # A shortlist from the earlier corpus would bar the words that `fit` teaches.
+        self.metadata = dataclasses.replace(self.metadata, lexicon=b"")
         with tf.GradientTape() as tape:
             loss, logs = self._loss_and_logs(data, training=True)
             loss = self.optimizer.scale_loss(loss)

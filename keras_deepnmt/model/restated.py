@@ -19,7 +19,7 @@ from keras_deepnmt.model.embedding import OutputLayer
 log = logging.getLogger(__name__)
 
 # After an edit, make the fast paths match, and `test_fused.py` gives the new value.
-TESTED_DIGEST = "547e778b6e5b2faa"
+TESTED_DIGEST = "35ea4c968058ce40"
 
 _CELLS = cells.TransitionGRUCell, cells.ConditionalGRUCell, cells.ReusedContextGRUCell
 _PARTS = block.GRUBlock, attention.Attention, projection.Projection, projection.NormWeights
@@ -43,7 +43,7 @@ def unedited() -> bool:
 def digest() -> str:
     """Returns a hash of the source of the functions that the fast paths restate."""
     members = [each for kind in _RESTATED for each in vars(kind).values()]
-    members += [chain.run_blocks, attention.mix, base.add_bias]
+    members += [chain.run_blocks, attention.mix, attention.Memory.of_rows, base.add_bias]
     text = "".join(_text(each.__code__) for each in members if inspect.isfunction(each))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 

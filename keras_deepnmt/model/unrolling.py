@@ -46,7 +46,7 @@ class TimeLoop:
             found = self.step(cell, here, old, memory, training)
             new = found.states
             if real is not None:
-                new = [tf.where(real[time], a, b) for a, b in zip(new, old, strict=True)]
+                new = [tf.where(tf.gather(real, time), a, b) for a, b in zip(new, old, strict=True)]
             for after, before in zip(new, old, strict=True):
                 after.set_shape(before.shape)
             written = {

@@ -18,7 +18,7 @@ from keras_deepnmt.text.glossary import Glossary
 
 log = logging.getLogger(__name__)
 
-_WARM_UP = ["This is a test."]
+_WARM_UP = ["This is a test.", 'Dr. Lee\'s 2 dogs & {name} saw "a.org" 🐕 at 5:30. SO IS THIS']
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,12 +44,11 @@ class Servable:
     ) -> "Servable":
         """Returns the export in `folder`, warmed up. A SavedModel's graph is never loaded."""
         gc.collect()  # A retired version is held by reference cycles.
-        record = exports.read_record(folder)
-        widest = record.search.width  # That of a LiteRT export is fixed.
-        if record.format != "litert":
-            widest = max(widest, MAX_REQUESTED_BEAM)
+        if not exports.find_litert([folder]):
             start_tensorflow()
         translator = Translator.load(folder)
+        widest = max(translator.defaults.width, MAX_REQUESTED_BEAM)
+        widest = min(widest, translator.runtime.widest_beam)
         targets: dict[str, Servable] = {}
         for code in language_tags(translator.runtime.tags):
             own = translator.to(code)

@@ -24,11 +24,11 @@ from keras_deepnmt.vocab.vocabulary import Vocabulary
 # A field that a version lacks gets the default that gives that version's behaviour.
 #   2 added `typographic`, `max_length_ratio`, `cell` and the model's `linear_path`.
 #   3 added `languages`, `profile` and `tags`, and names the `cell` among the model's options.
-#   4 added the model's `attention`, the profile's `units`, and an export's `license`,
-#     `parameters` and `loop_penalty`.
+#   4 added the model's `attention`, `reverse_profile`, the profile's `units`, and an export's
+#     `license`, `parameters`, `loop_penalty` and `exact`.
 FORMAT_VERSION = 4
 CONFIG = "config.json"
-PROFILE = "profile.json"
+PROFILES = ("profile", "reverse_profile")  # Each has a JSON file of that name.
 LEXICON = "lexicon.npz"
 
 
@@ -44,7 +44,8 @@ class Metadata:
         tags: those that sources had in training, with "" if some had none; empty if all had none.
         origin: a record of how the model came to be, for people to read.
         checkpoint: the file that the weights were read from and, if known, their step and metrics.
-        lexicon: the file from which `data.shortlist` makes a vocabulary shortlist, or nothing.
+        lexicon: the file from which `inference.shortlist` makes a vocabulary shortlist, or nothing.
+        reverse_profile: if the model translates in both directions, the `profile` of the second.
     """
 
     config: ModelConfig
@@ -57,6 +58,7 @@ class Metadata:
     origin: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     checkpoint: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     lexicon: bytes = dataclasses.field(default=b"", repr=False)
+    reverse_profile: CorpusProfile | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", self.source.with_typography(False))
@@ -75,13 +77,19 @@ class Metadata:
             LanguageOptions(source_lang=source, target_lang=target)
             object.__setattr__(self, "languages", (source, target))
 
+    def direction(self, tag: str) -> tuple[tuple[str, str] | None, CorpusProfile | None]:
+        """Returns the languages and the profile for sources that have `tag`."""
+        if self.reverse_profile and self.languages and tag == f"<2{self.languages[0]}>":
+            return (self.languages[1], self.languages[0]), self.reverse_profile
+        return self.languages, self.profile
+
     def to_json(self) -> dict[str, Any]:
         """Returns what `config.json` and a `.keras` file have in common."""
         return {
             "format_version": FORMAT_VERSION,
             "model": self.config.resolved(),
             "languages": self.languages and list(self.languages),
-            "profile": self.profile and self.profile.to_json(),
+            **{name: (each := getattr(self, name)) and each.to_json() for name in PROFILES},
             "tags": list(self.tags),
             "typographic": self.target.typographic,
             "max_length_ratio": self.max_length_ratio,
@@ -98,15 +106,18 @@ class Metadata:
             options["cell"] = _cell_of_version_2(cell)
         if type(typographic) is not bool:
             raise ValueError("typographic must be true or false.")
+        profiles: dict[str, Any] = {
+            name: CorpusProfile.from_json(content[name]) for name in PROFILES if content.get(name)
+        }
         return cls(
             ModelConfig.from_stored(options),
             source,
             target.with_typography(typographic),
             content.get("max_length_ratio", cls.max_length_ratio),
             content.get("languages"),
-            CorpusProfile.from_json(content["profile"]) if content.get("profile") else None,
-            tuple(content.get("tags", ())),
-            dict(content.get("origin", {})),
+            tags=tuple(content.get("tags", ())),
+            origin=dict(content.get("origin", {})),
+            **profiles,
         )
 
     def write(self, folder: Path) -> None:
@@ -116,8 +127,11 @@ class Metadata:
         for side, own in (("source", self.source), ("target", self.target)):
             content["vocabularies"][side] = {"file": side + own.suffix, "sha256": own.digest}
             files[side + own.suffix] = own.content
-        if self.profile:  # Its lists of words would bury the rest.
-            files[PROFILE], content["profile"] = json.dumps(content["profile"]).encode(), PROFILE
+        for name in filter(content.get, PROFILES):  # Their lists of words would bury the rest.
+            files[f"{name}.json"], content[name] = (
+                json.dumps(content[name]).encode(),
+                f"{name}.json",
+            )
         if self.lexicon:
             files[LEXICON], content["lexicon"] = self.lexicon, LEXICON
         files[CONFIG] = f"{json.dumps(content, indent=2)}\n".encode()
@@ -138,10 +152,10 @@ class Metadata:
                 raise InputError(f"{file} is not the vocabulary that this model was trained with.")
             if digest not in vocabularies:
                 vocabularies[digest] = read_vocabulary(file)
-        if content.get("profile"):
-            content["profile"] = read_json(folder / PROFILE, limit=2**24)
-            with reported_as_damage(folder / PROFILE):
-                CorpusProfile.from_json(content["profile"])
+        for name in filter(content.get, PROFILES):
+            content[name] = read_json(file := folder / f"{name}.json", limit=2**24)
+            with reported_as_damage(file):
+                CorpusProfile.from_json(content[name])
         with reported_as_damage(folder / CONFIG):
             metadata = cls.from_json(content, *(vocabularies[digest] for _, digest in files))
         if content.get("lexicon") and (folder / LEXICON).is_file():

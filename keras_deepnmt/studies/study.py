@@ -27,6 +27,7 @@ PER_RUN = (
     *(name for name in declared_options(ModelConfig) if name.startswith(("enc_", "dec_"))),
 )
 _FILE = "study.json"
+_BEFORE_FORMAT_4 = {"corpus_embeddings": False, "softmax_samples": 0, "subword_sampling": 0}
 _TEXTS = (*CORPUS_OPTIONS, *VALIDATION_FILES)
 _MAY_CHANGE = (*_TEXTS, "checkpoint_steps", "keep_checkpoints", "log_steps", "profile_steps")
 
@@ -77,7 +78,7 @@ class Study:
             declared = declared_options(ModelConfig, TrainingConfig)
             options, *changes = (
                 {name: declared[name].convert(value) for name, value in values.items()}
-                for values in (study.options, *study.variants.values())
+                for values in (_BEFORE_FORMAT_4 | study.options, *study.variants.values())
             )
         except (TypeError, KeyError, ValueError, AttributeError) as error:
             raise InputError(f"{path} is damaged or from a later release ({error}).") from None

@@ -54,7 +54,7 @@ class ParentRun:
 
     def training_pairs(self) -> Iterator[Pair]:
         """Yields a sample of the pairs, with their tags, in the shares that the parent saw."""
-        mixture = Mixture.of(self.corpora, self.config, Metadata.read(self.folder).source)
+        mixture = Mixture.of(self.corpora, self.config, Metadata.read(self.folder))
         count = min(sum(corpus.pairs for corpus in self.corpora), _MOST_REHEARSED)
         epochs = (mixture.read(epoch, 0, count) for epoch in itertools.count())
         return itertools.islice(itertools.chain.from_iterable(epochs), count)
@@ -110,6 +110,9 @@ class Parent:
     def pass_on(self, child: Metadata, sample: Sequence[TextPair]) -> Metadata:
         """Returns `child` with all that the parent knows of the languages that stay."""
         own, known = self.metadata, None
+        if own.reverse_profile and child.source.digest == own.source.digest:
+            kept = {x: getattr(own, x) for x in ("languages", "profile", "reverse_profile")}
+            return dataclasses.replace(child, **kept)
         if not self.new_source:
             known = own.profile or CorpusProfile.infer(own.source)
         if not (self.new_source or self.new_target):

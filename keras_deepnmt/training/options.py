@@ -25,7 +25,14 @@ from keras_deepnmt.training.update.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
-_AT_THE_START = ("init_from", "new_vocab", "initializer", "unigram_bias", "valid_pairs")
+_AT_THE_START = (
+    "init_from",
+    "new_vocab",
+    "initializer",
+    "unigram_bias",
+    "corpus_embeddings",
+    "valid_pairs",
+)
 _IN_VALIDATION = (
     "valid_tags",
     "valid_steps",
@@ -78,10 +85,25 @@ def chosen(
 ) -> dict[str, Any]:
     """Chooses the options that `values` leave open, and says what it chose."""
     found = choose(size, cluster.gpus(), values, start)
-    if flags := " ".join(f"--{n}={as_text(value)}" for n, value in sorted(found.items()) if value):
-        characters = f"{size.characters:,}"
-        log.info("Chosen for %s characters on %s: %s", characters, cluster.describe(), flags)
+    if found:
+        plan = _plan({**values, **found})
+        log.info("For %s characters on %s, %s", f"{size.characters:,}", cluster.describe(), plan)
     return found
+
+
+def _plan(options: Mapping[str, Any]) -> str:
+    model, config = pick(ModelConfig, options), pick(TrainingConfig, options)
+    units = {"update": config.max_steps, "epoch": config.max_epochs, "minute": config.max_minutes}
+    limits = (f"{n:,.10g} {unit}{'s' * (n != 1)}" for unit, n in units.items() if n)
+    length = " or ".join(limits) or "as long as validation improves"
+    batch = (
+        f"{config.batch_size} sentences" if config.batch_size else f"{config.batch_tokens} tokens"
+    )
+    dropout = f"dropout {config.dropout_hidden:g}" if config.dropout_hidden else "no dropout"
+    return (
+        f"the run takes {length}, with a state of {model.state_size}, batches of {batch} and"
+        f" {dropout}. {FLAGS_FILE} has all its options."
+    )
 
 
 def write(folder: Path, metadata: Metadata, config: TrainingConfig) -> None:
@@ -121,8 +143,8 @@ def check(
         warn(VOCABULARY_OPTIONS, reason)
     if config.init_from or own.model:
         warn(changed(config, ("initializer",), TrainingConfig), "on a model that has its weights")
-    if metadata.origin.get("fine_tunes") and config.unigram_bias:
-        warn(["unigram_bias"], "on a trained model")
+    if metadata.origin.get("fine_tunes"):
+        warn(filter(vars(config).get, ["unigram_bias", "corpus_embeddings"]), "on a trained model")
     if config.precision == "bfloat16" and not tf.config.get_visible_devices("GPU"):
         log.warning("--precision=bfloat16 is for GPUs. On a CPU it is slower than float32.")
     if config.optimizer:

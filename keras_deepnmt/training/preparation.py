@@ -16,11 +16,11 @@ from keras_deepnmt.config.merging import merge
 from keras_deepnmt.config.options import pick
 from keras_deepnmt.config.run import FLAGS_FILE, Request, read_options
 from keras_deepnmt.config.training import VOCABULARY_OPTIONS
-from keras_deepnmt.data import cache
+from keras_deepnmt.data import cache, cooccurrence
 from keras_deepnmt.data.cleaning import sentence_key
 from keras_deepnmt.data.intake import parallel_texts, rereadable_texts, training_texts
+from keras_deepnmt.data.lexicon import learn_lexicon
 from keras_deepnmt.data.mixture import Mixture
-from keras_deepnmt.data.shortlist import learn_lexicon
 from keras_deepnmt.data.survey import Survey, TextPair, read_pairs, write_pairs
 from keras_deepnmt.data.vocabularies import learn_vocabularies, warn_of_poor_fit
 from keras_deepnmt.formats.corpus import recorded_languages
@@ -67,7 +67,12 @@ class Run:
 def prepare(folder: Path, request: Request, own: OwnCode, cluster: Cluster) -> Run:
     """Readies the locked `folder` for its first update, or checks that its run can go on."""
     values = options.recall(folder, request)
-    with rereadable_texts(training_texts(pick(TrainingConfig, values))) as texts:
+    asked = pick(TrainingConfig, values)
+    if asked.both_directions and not asked.languages:
+        if not (languages := recorded_languages(training_texts(asked))):
+            raise InputError("--both_directions needs --source_lang and --target_lang.")
+        values |= {"source_lang": languages[0], "target_lang": languages[1]}
+    with rereadable_texts(training_texts(asked)) as texts:
         preparation = _Preparation(folder, request, own, cluster, values, texts)
         return preparation.resume() if checkpoints(folder) else preparation.start()
 
@@ -83,9 +88,9 @@ def join(folder: Path, request: Request, own: OwnCode) -> Run:
     is_new = not checkpoints(folder)
     parent = TranslationModel.load(config.init_from) if is_new and config.init_from else None
     model = _build(config, metadata, own, parent, is_new)
-    mixture = Mixture.of(corpora, config, metadata.source)
+    mixture = Mixture.of(corpora, config, metadata)
     if is_new:
-        _start_bias(model, config, mixture)
+        _start_from_counts(model, config, mixture)
     return Run(folder, config, model, mixture)
 
 
@@ -113,8 +118,10 @@ class _Preparation:
 
     def __post_init__(self) -> None:
         self.cache, self.asked = self.folder / CACHE, pick(TrainingConfig, self.values)
-        given = zip(parallel_texts(self.asked, "valid"), self.asked.tags("valid"), strict=True)
+        given = zip(parallel_texts(self.asked, "valid"), self.asked.tags("valid"), strict=False)
         self.sets = [ValidationSet([*zip(*text.read(), strict=True)], tag) for text, tag in given]
+        swapped = [dataclasses.replace(text, swapped=True) for text in self.texts]
+        self.directed = self.texts + swapped * self.asked.both_directions  # One for each tag.
 
     @functools.cached_property
     def survey(self) -> Survey:
@@ -156,18 +163,20 @@ class _Preparation:
         write_pairs(self.cache / HELD_OUT, held)
         write_pairs(self.cache / PARENT_VALIDATION, parents)
         corpora = self._encode(config, metadata, keys, "max_train_length" in self.request.typed)
-        mixture = Mixture.of(corpora, config, metadata.source)
-        _start_bias(model, config, mixture)
+        mixture = Mixture.of(corpora, config, metadata)
+        _start_from_counts(model, config, mixture)
         described = [
             {"files": str(text), "digest": corpus.digest, "pairs": corpus.pairs}
-            for text, corpus in zip(self.texts, corpora, strict=False)
+            for text, corpus in zip(self.directed, corpora, strict=False)
         ]
+        swapped = ((target, source) for source, target in sample)
         metadata = dataclasses.replace(
             metadata,
             origin={**metadata.origin, "corpora": described, "equations": _equations(model)},
             max_length_ratio=cache.max_length_ratio(corpora),
             languages=languages or (None if parent else metadata.languages),
             profile=None if parent else CorpusProfile.learn(sample),
+            reverse_profile=CorpusProfile.learn(swapped) if config.both_directions else None,
             lexicon=learn_lexicon(mixture, metadata),
         )
         model.metadata = parent.pass_on(metadata, sample) if parent else metadata
@@ -207,12 +216,12 @@ class _Preparation:
         compatibility.check_equations(folder, metadata, _equations(model))
 
         corpora = self._encode(config, metadata, keys - {b""}, may_drop=True)
-        compatibility.check_corpora(folder, metadata, self.texts, corpora[: len(self.texts)])
-        if config.languages not in (None, metadata.languages):
+        compatibility.check_corpora(folder, metadata, self.directed, corpora[: len(self.directed)])
+        if config.languages not in (None, metadata.languages) and not metadata.reverse_profile:
             model.metadata = dataclasses.replace(metadata, languages=config.languages)
             model.metadata.write(folder)
         cache.keep_only(self.cache, corpora)
-        return Run(folder, config, model, Mixture.of(corpora, config, metadata.source), sets)
+        return Run(folder, config, model, Mixture.of(corpora, config, metadata), sets)
 
     def _origin(self, config: TrainingConfig, parent: Parent | None) -> dict[str, Any]:
         """Returns what a resumed run must know of its beginning, besides its options."""
@@ -227,6 +236,7 @@ class _Preparation:
             "held_out": "sources",
             "freeze": config.freeze,
             "train_tags": config.tags("train"),
+            "both_directions": config.both_directions,
             "optimizer": config.optimizer,
             "needs_model": bool(model and (config.model_class or model.loss)),
             "vocabulary": {name: getattr(config, name) for name in VOCABULARY_OPTIONS if learns},
@@ -248,6 +258,9 @@ class _Preparation:
         if not sets and metadata.origin.get("validates_on_corpus"):
             pairs = [pair for pair, _ in self.survey.candidates] or self.survey.sample
             sets = [ValidationSet(pairs, tag, "corpus")]
+        if config.both_directions:
+            back = config.tags("train")[-1]
+            sets = sets + [x._replace(pairs=[p[::-1] for p in x.pairs], tag=back) for x in sets]
         if sets and parents:
             sets = [*sets, ValidationSet(parents, metadata.origin["parent_tag"], "parent")]
         if not {each.tag for each in sets} <= set(known):
@@ -261,7 +274,7 @@ class _Preparation:
     ) -> list[cache.EncodedCorpus]:
         """Returns the corpora from the cache, and after them the parent's pairs if it rehearses."""
         corpora, limit = [], config.max_train_length
-        for text in self.texts:
+        for text in self.directed:
             sides = metadata.source, metadata.target
             corpora.append(corpus := cache.encoded(text, *sides, limit, self.cache, held, may_drop))
             log.info("%s: %s pairs%s.", text, f"{corpus.pairs:,}", cache.describe(corpus.dropped))
@@ -327,6 +340,7 @@ def _build(
         model = kind.from_metadata(metadata, seed, config.initializer, **arguments)
     model.metadata = metadata
     model.token_loss = token_loss(own.find("loss", config.loss)) if config.loss else None
+    model.softmax_samples = config.softmax_samples
     if model.overrides_loss:  # Layers that serve only the loss make their weights on first use.
         model.batch_loss(small_batch(), training=True)
     freeze(model, config.freeze)
@@ -335,10 +349,16 @@ def _build(
     return model.assign(inherit(parent, metadata)) if parent else model
 
 
-def _start_bias(model: TranslationModel, config: TrainingConfig, mixture: Mixture) -> None:
-    if config.unigram_bias and not model.metadata.origin["fine_tunes"]:
+def _start_from_counts(model: TranslationModel, config: TrainingConfig, mixture: Mixture) -> None:
+    if model.metadata.origin["fine_tunes"]:
+        return
+    if config.unigram_bias:
         logits = mixture.unigram_logits(model.target_vocabulary, config.label_smoothing)
         model.output_layer.bias.assign(logits)
+    if config.corpus_embeddings:
+        source, target = cooccurrence.embeddings(mixture, model.metadata)
+        for layer, rows in {model.source_embedding: source, model.target_embedding: target}.items():
+            layer.table.assign(rows + layer.table / 2)
 
 
 def _equations(model: TranslationModel) -> list[float]:

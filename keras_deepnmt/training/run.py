@@ -148,9 +148,8 @@ def _step_and_batches(
         step.try_out(batcher.full_batch(mixture.longest))
 
     # If batches are now made another way, the window that was under way starts over.
-    batching = repr(
-        [getattr(config, name) for name in _BATCHING] + [mixture.size] * bool(config.parent_pairs)
-    )
+    more = filter(None, [config.parent_pairs and mixture.size, config.subword_sampling])
+    batching = repr([*(getattr(config, name) for name in _BATCHING), *more])
     if progress.settings.setdefault("batching", batching) != batching:
         epoch, window, *_ = progress.position
         inside = window < mixture.size

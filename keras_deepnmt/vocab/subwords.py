@@ -23,7 +23,8 @@ def learn_pieces(
 ) -> bytes:
     """Returns a model of at most `size` pieces. Messages refer to `size` as `option`.
 
-    Each of `tags` gets a control piece, which encoding text never produces.
+    Each of `tags` gets a control piece, which encoding text never produces. So does `<bt>`, so that
+    a later model can add back-translations and keep the vocabulary.
     """
     cleaned = (clean(sentence, TYPOGRAPHIC_SPACES) for sentence in sentences)
     lines = [re.sub(*SPACE_AFTER_KEPT, line) for line in cleaned if line]
@@ -41,7 +42,7 @@ def learn_pieces(
             hard_vocab_limit=False,
             byte_fallback=True,
             user_defined_symbols=spaces,
-            control_symbols=sorted(set(tags) - {""}),
+            control_symbols=sorted({*tags, "<bt>"} - {""}),
             character_coverage=0.9999,
             normalization_rule_name="identity",  # The default, NFKC, would turn m² into m2.
             max_sentence_length=2**16,

@@ -74,7 +74,7 @@ def test_weights_that_are_not_numbers_are_refused(deepnmt, tmp_path, monkeypatch
     write_model("model", stored.metadata, weights)
     write_lines(tmp_path / "text", ["a b"])
     result = deepnmt(*words.split(), status=1)
-    (line,) = (line for line in result.err.splitlines() if "Chosen for" not in line)
+    (line,) = (line for line in result.err.splitlines() if " characters on " not in line)
     assert "NaN or infinity in output/bias" in line
     assert "earlier checkpoint" in line
     assert (result.out, sorted(os.listdir())) == ("", ["model", "text"])

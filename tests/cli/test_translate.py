@@ -1,3 +1,5 @@
+import functools
+import itertools
 import json
 import re
 import subprocess
@@ -15,8 +17,10 @@ AWKWARD = ["a ||| b | @@ <unk> </s> UNK eos", "", "one\u2028two\x85three\ffour\t
 
 
 @pytest.fixture
-def translate(deepnmt, trained, tmp_path):
-    def call(lines, *words, model=trained, status=0):
+def translate(deepnmt, lite, tmp_path):
+    """Uses the LiteRT export unless told otherwise, since that needs no tracing."""
+
+    def call(lines, *words, model=lite, status=0):
         source = write_lines(tmp_path / "source é.txt", lines)
         words = (f"--model={model}", f"--input={source}", "--max_length=24", *words)
         return deepnmt("translate", *words, status=status)
@@ -38,11 +42,11 @@ def test_a_pipe_is_answered_line_by_line_and_may_close(spawn, trained, corpus):
     assert (process.wait(60), process.stderr.read()) == (0, "")
 
 
-def test_every_line_gives_one_line_whatever_it_holds(deepnmt, translate, trained, corpus, tmp_path):
+def test_every_line_gives_one_line_whatever_it_holds(deepnmt, translate, lite, corpus, tmp_path):
     lines = [corpus.lines[0], *AWKWARD, "word " * 600, corpus.lines[1]]
     source = tmp_path / "awkward"
     source.write_bytes("\n".join(lines).encode())
-    words = ["translate", f"--model={trained}", f"--input={source}", "--max_length=24"]
+    words = ["translate", f"--model={lite}", f"--input={source}", "--max_length=24"]
     result = deepnmt(*words)
     assert len(result.lines) == len(lines)
     assert [result.lines[0], result.lines[-1]] == translate(corpus.lines[:2]).lines
@@ -77,10 +81,17 @@ def test_real_text_gives_each_sentence_with_its_place_tags_and_terms(translate, 
     assert "--format=nbest is for --input_type=segment" in refused.err
 
 
-def test_a_failure_leaves_the_output_file_as_it_was(translate, corpus, tmp_path):
+def test_a_failure_leaves_the_output_file_as_it_was(translate, trained, tmp_path):
     output = write_lines(tmp_path / "out", ["before"])
     prefixes = write_lines(tmp_path / "prefixes", ["Der", "Die"])
-    result = translate(corpus.lines[:1], f"--output={output}", f"--prefixes={prefixes}", status=1)
+    result = translate(
+        [""],
+        f"--output={output}",
+        f"--prefixes={prefixes}",
+        "--max_length=2",
+        model=trained,
+        status=1,
+    )
     assert "more lines than the input's 1" in result.err
     assert output.read_text() == "before\n"
     assert not list(tmp_path.glob(".*"))
@@ -105,7 +116,7 @@ def test_a_forced_prefix_survives_an_nbest_list_and_rescoring(
 ):
     prefixes = write_lines(tmp_path / "prefixes", ["a ||| b", ""])
     words = ["--format=nbest", "--n_best=3", f"--prefixes={prefixes}"]
-    listed = translate(corpus.lines[:2], *words).lines
+    listed = translate(corpus.lines[:2], *words, "--max_length=12", model=trained).lines
     entries = [nbest.parse(line) for line in listed]
     assert [entry.index for entry in entries] == [0, 0, 0, 1, 1, 1]
     assert all(entry.text.startswith("a ||| b") for entry in entries[:3])
@@ -149,6 +160,14 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch(translate, corpus):
     assert sample("--input_type=text", first="One. Two.")[1:] == sample()[1:]
 
 
+def test_a_long_job_shows_its_total_and_moves_with_each_batch(translate, corpus, monkeypatch):
+    monkeypatch.setattr("keras_deepnmt.base.progress._LOG_SECONDS", 0)
+    monkeypatch.setattr("tqdm.std.time", functools.partial(next, itertools.count()))
+    shown = translate(corpus.lines, "--batch_size=2").err
+    counts = list(dict.fromkeys(map(int, re.findall(r" (\d+)/10 \[\S+<\d", shown))))
+    assert counts == sorted(counts) and len(counts) == 5 and counts[-1] == 10
+
+
 def test_subword_codes_segment_the_input_and_joins_are_undone(translate, tmp_path):
     model = tmp_path / "imported"
     write_model(model, *stored(("lo@@", "w", "s@@")))
@@ -163,9 +182,9 @@ def test_subword_codes_segment_the_input_and_joins_are_undone(translate, tmp_pat
     assert "@@" not in joined.out
 
 
-def test_evaluate_agrees_with_sacrebleu(deepnmt, trained, corpus, tmp_path):
+def test_evaluate_agrees_with_sacrebleu(deepnmt, lite, corpus, tmp_path):
     source, reference = corpus.files["valid_source"], corpus.files["valid_target"]
-    words = [f"--model={trained}", f"--source={source}", f"--reference={reference}"]
+    words = [f"--model={lite}", f"--source={source}", f"--reference={reference}"]
     result = deepnmt("evaluate", *words, "--format=json", f"--translations={tmp_path / 'out'}")
     texts = (tmp_path / "out").read_text().splitlines(), [reference.read_text().splitlines()]
     report = json.loads(result.out)

@@ -9,10 +9,12 @@ from keras_deepnmt.data import cache, pipeline
 from keras_deepnmt.data.cache import EncodedCorpus
 from keras_deepnmt.data.mixture import Mixture, permute
 from keras_deepnmt.data.pipeline import Position, training_batches
+from keras_deepnmt.data.subword_sampling import SubwordSampler
 from keras_deepnmt.formats.parallel import ParallelText
 from keras_deepnmt.model.batch import Batcher
 from keras_deepnmt.storage.metadata import Metadata
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
+from scripted import vocabulary
 from support import write_lines
 
 WORDS = DictionaryVocabulary([None, None, "x", *map(str, range(2000))])
@@ -35,10 +37,12 @@ def small_windows(monkeypatch):
     monkeypatch.setattr(pipeline, "_WINDOW", 400)
 
 
-def stream(corpus, start=(0,), right_to_left=False, batch_size=None, **options):
+def stream(corpus, start=(0,), right_to_left=False, batch_size=None, samplers=(), **options):
     metadata = Metadata(ModelConfig(right_to_left=right_to_left), WORDS, WORDS)
     batcher = Batcher(metadata, batch_size, **options)
-    dataset = training_batches(Mixture([corpus], (), 1), batcher, Position(*start))
+    dataset = training_batches(
+        Mixture([corpus], (), 1, samplers=samplers), batcher, Position(*start)
+    )
     return dataset.as_numpy_iterator()
 
 
@@ -104,6 +108,20 @@ def test_the_stream_goes_on_from_any_position(corpus, taken):
     whole = list(itertools.islice(stream(corpus, batch_size=50), taken + 9))
     rest = itertools.islice(stream(corpus, whole[taken - 1][1].tolist(), batch_size=50), 9)
     np.testing.assert_equal(list(rest), whole[taken:])
+
+
+def test_subwords_are_sampled_anew_in_each_epoch_and_again_alike_on_resuming(tmp_path):
+    pieces = vocabulary()
+    text = ParallelText(write_lines(tmp_path / "a.tsv", ["beach\tStrand", "a " * 9 + "\tein"]))
+    corpus, samplers = (
+        cache.encoded(text, pieces, pieces, 20, tmp_path),
+        [SubwordSampler(pieces, 0.5)] * 2,
+    )
+    whole = list(itertools.islice(stream(corpus, batch_size=1, samplers=samplers), 20))
+    rest = stream(corpus, whole[4][1].tolist(), batch_size=1, samplers=samplers)
+    np.testing.assert_equal(list(itertools.islice(rest, 15)), whole[5:])
+    targets = {tuple(batch.target[0, :-1].tolist()) for batch, _ in whole}
+    assert len(targets) > 4 and set(map(pieces.decode, targets)) == {"Strand", "ein"}
 
 
 def test_right_to_left_reverses_the_target_before_its_end(corpus):

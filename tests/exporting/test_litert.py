@@ -9,7 +9,6 @@ import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
 import keras_deepnmt as nmt
-from keras_deepnmt.exporting import litert
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.model.loading import load_models
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
@@ -53,6 +52,20 @@ def test_lists_scores_and_attention_equal_tensorflows(lite, trained, corpus):
     )
     assert_same_results(ours, theirs, lines, beam_size=2, n_best=2, length_penalty=0.0)
     assert_same_results(ours, theirs, lines, beam_size=3, min_length=20, max_length=22)
+    assert_same_results(ours, theirs, lines, beam_size=7, loop_penalty=5.0)
+
+
+def test_samples_equal_tensorflows(lite, trained, corpus):
+    ours, theirs = (nmt.Translator.load(path).runtime for path in (lite, trained))
+    assert_same_results(ours, theirs, corpus.lines, sample=True, n_best=2)
+    assert_same_results(ours, theirs, corpus.lines, sample=True, top_k=3, temperature=2.0)
+
+
+def test_each_sentence_of_each_line_has_its_own_sample_whatever_the_other_lines_hold(lite):
+    translator = nmt.Translator.load(lite, sample=True, temperature=3.0)
+    first, second = translator.translate_detailed(["The dog runs. The dog runs.", "The dog runs."])
+    assert len({each.text for each in first.sentences + second.sentences}) == 3
+    assert translator.translate(["", "The dog runs."])[1] == second.text
 
 
 def test_lines_that_share_a_batch_end_at_their_own_times(lite, corpus):
@@ -78,7 +91,7 @@ def test_lines_of_any_length_from_many_threads_keep_their_answers(lite, expected
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("eager")
-def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeypatch):
+def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path):
     deep = {"dec_depth": 2, "right_to_left": True}
     linear = {"dec_base_transition_depth": 3, "linear_path": True}
     models = [
@@ -86,7 +99,6 @@ def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeyp
         dictionary_model(2, None, TwoHeads, dec_high_cell="rgru", **linear, **deep),
         dictionary_model(3, keras.layers.LSTMCell, dec_high_cell="cgru", layer_norm=False, **deep),
     ]
-    monkeypatch.setattr(litert, "_LARGEST_TABLE", 200)  # Only the last is small enough.
     tf.config.run_functions_eagerly(False)
     ours = nmt.Translator.load(nmt.export(models, tmp_path, format="litert")).runtime
     tf.config.run_functions_eagerly(True)
@@ -118,15 +130,11 @@ def test_int8_is_smaller_and_nearly_the_same_in_built_in_operations(
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        (["--beam_size=5"], "export again with --beam_size=5"),
-        (["--loop_penalty=5"], "Export again with --loop_penalty=5"),
-        (["--n_best=9", "--format=nbest"], "--n_best=9"),
-        (["--sample"], "cannot --sample"),
         (["--prefixes={text}"], "prefix"),
         (["--model={lite},{lite}"], "only by itself"),
     ],
 )
-def test_what_the_export_fixed_is_refused_by_name(deepnmt, lite, tmp_path, flags, named):
+def test_what_an_export_cannot_do_is_refused_by_name(deepnmt, lite, tmp_path, flags, named):
     text = write_lines(tmp_path / "text", ["A dog."])
     flags = [flag.format(text=text, lite=lite) for flag in flags]
     assert named in deepnmt("translate", f"--model={lite}", f"--input={text}", *flags, status=1).err

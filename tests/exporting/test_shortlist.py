@@ -8,8 +8,10 @@ import pytest
 import tensorflow as tf
 
 import keras_deepnmt as nmt
-from keras_deepnmt.data.shortlist import learn_lexicon, make_shortlist
-from keras_deepnmt.exporting import api, litert
+from keras_deepnmt.data.lexicon import learn_lexicon
+from keras_deepnmt.exporting import api
+from keras_deepnmt.inference.shortlist import Shortlist
+from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.storage import exports
 from keras_deepnmt.storage.metadata import Metadata
 from keras_deepnmt.text.profile import CorpusProfile
@@ -32,8 +34,8 @@ def lexicon_of(metadata, start=0, stop=None):
 
 
 def listed(shortlist, metadata, line):
-    _, own = litert._pieces(shortlist, tf.constant([[*metadata.source.encode(line), 0]]))
-    return [*shortlist.common, *own[0].numpy()]
+    ids = [*metadata.source.encode(line), 0]
+    return np.flatnonzero(shortlist.columns(tf.constant([ids]), [len(ids)]).allowed[0]).tolist()
 
 
 @pytest.fixture(scope="module")
@@ -50,16 +52,16 @@ def model():
 
 @pytest.fixture
 def few_common(monkeypatch):
-    monkeypatch.setattr("keras_deepnmt.data.shortlist._common_count", lambda _: 40)
+    monkeypatch.setattr("keras_deepnmt.inference.shortlist.common_count", lambda _: 40)
 
 
 @pytest.mark.usefixtures("few_common")
 def test_a_sentence_gets_its_translation_its_own_words_digits_bytes_and_stand_ins(model):
     metadata, target = model.metadata, model.target_vocabulary
-    shortlist = make_shortlist([metadata])
+    shortlist = Shortlist.of([metadata])
     for source, translation in zip(SOURCES[:20], TARGETS, strict=False):
         ids = listed(shortlist, metadata, source)
-        assert len(set(ids)) == len(ids) < 0.1 * target.size
+        assert len(ids) < 0.1 * target.size
         assert {target.eos, *target.encode(f"{translation} Zoë 7 0123456789 犬")} <= set(ids)
         pieces, ends = set(target.pieces([*map(int, ids)])), {0}
         text = "▁" + source.replace(" ", "▁")
@@ -74,7 +76,7 @@ def test_a_fine_tuned_model_and_an_ensemble_keep_the_translations_of_each_corpus
     first, second = lexicon_of(blank, 0, 50), lexicon_of(blank, 50, 100)
 
     def covered(*members):
-        shortlist = make_shortlist(members)
+        shortlist = Shortlist.of(members)
         return [
             {*blank.target.encode(TARGETS[n])} <= {*listed(shortlist, blank, SOURCES[n])}
             for n in (0, 50)
@@ -95,11 +97,21 @@ def test_the_sample_is_bounded_and_a_small_vocabulary_needs_none(model):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("few_common")
 def test_search_is_over_each_sentences_own_shortlist_and_scores_stay_exact(model, tmp_path):
     ours = nmt.Translator.load(nmt.export(model, tmp_path, format="litert", max_length=3))
-    shortlist, lines = make_shortlist([model.metadata]), [*SOURCES[:8], " ".join(SOURCES[:120])]
+    shortlist, lines = Shortlist.of([model.metadata]), [*SOURCES[:8], " ".join(SOURCES[:120])]
     together, alone = (ours.search(lines, n_best=5, batch_size=n) for n in (32, 1))
     assert [[h.ids for h in row] for row in together] == [[h.ids for h in row] for row in alone]
+    runtime = TensorFlowRuntime([model], shortlist=True)
+    same, whole = (
+        runtime.search(lines, nmt.SearchConfig(n_best=5, max_length=3, exact=x))
+        for x in (False, True)
+    )
+    assert [[h.ids for h in row] for row in together] == [[h.ids for h in row] for row in same]
+    assert [[h.ids for h in row] for row in whole] != [[h.ids for h in row] for row in same]
+    with pytest.raises(nmt.InputError, match="export again with --exact"):
+        ours.search(lines, exact=True)
     own, bias = set(), model.output_layer.bias.numpy()
     for line, found in zip(lines[::4], together[::4], strict=True):
         ids, source = listed(shortlist, model.metadata, line), model.source_vocabulary.encode(line)
@@ -133,12 +145,15 @@ def test_training_stores_a_lexicon_without_which_there_is_no_shortlist(
 
     folder = tmp_path / "model"
     options = {"data": (SOURCES, TARGETS), "max_steps": 1, "valid_pairs": 0}
-    trained = nmt.train(folder, **TINY | {"vocab_size": 3000}, **options)
+    trained = nmt.train(folder, **TINY | {"vocab_size": 4000}, **options)
     assert has_shortlist(trained)
-    assert not has_shortlist(folder, shortlist=False)
+    assert not has_shortlist(folder, shortlist=False) and not has_shortlist(folder, exact=True)
     assert Metadata.read(folder).lexicon == trained.metadata.lexicon
 
     (folder / "lexicon.npz").write_bytes(trained.metadata.lexicon[:1000])
+    trained.compile("adam")
+    trained.fit(trained.batches(["new"], ["neu"]), verbose=0)
+    assert not has_shortlist(trained)
     with pytest.raises(nmt.InputError, match=r"lexicon\.npz is damaged"):
         has_shortlist(folder)
     (folder / "lexicon.npz").unlink()

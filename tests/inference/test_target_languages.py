@@ -8,6 +8,7 @@ from keras_deepnmt import InputError, ModelConfig, SearchConfig, TranslationMode
 from keras_deepnmt.exporting.saved_model import exportable
 from keras_deepnmt.vocab.subwords import learn_pieces
 from keras_deepnmt.vocab.vocabulary import SentencePieceVocabulary
+from scripted import PROFILE
 from support import randomise
 
 TAGS = ("<2de>", "<2fr>")
@@ -60,8 +61,14 @@ def test_a_target_language_that_contradicts_the_model_is_refused(recorded, tags,
 
 
 @pytest.mark.slow
-def test_each_row_of_a_signature_has_its_own_target_language():
-    model, lines, languages = tagged_model(), ["one two", "", "two {x}. One."], ["de", "de", "fr"]
+def test_each_row_of_a_signature_has_its_own_target_language_and_rules_for_text():
+    model, languages = tagged_model(), ["de", "fr", "fr", "de"]
+    lines = ["one two", "", "два {x}. One.", "два {x}. One."]
+    profiles = {
+        "profile": PROFILE,
+        "reverse_profile": dataclasses.replace(PROFILE, scripts=("Cyrillic",)),
+    }
+    model.metadata = dataclasses.replace(model.metadata, languages=("fr", "de"), **profiles)
     root, signatures = exportable([model], SearchConfig(max_length=4))
     inputs = tf.constant(lines), tf.constant(languages)
     default, aligned = (signatures[name](*inputs) for name in ("serving_default", "align"))
@@ -74,5 +81,5 @@ def test_each_row_of_a_signature_has_its_own_target_language():
             found = aligned["attention"][row, : len(weights), : weights.shape[1]]
             np.testing.assert_allclose(found, weights, atol=1e-5)
     with pytest.raises(tf.errors.InvalidArgumentError, match="target_lang must be in"):
-        signatures["align"](inputs[0], tf.constant(["de", "de", "cs"]))
+        signatures["align"](inputs[0], tf.constant(["de", "de", "de", "cs"]))
     del root  # It owns the tables that the signatures read.

@@ -9,10 +9,9 @@ import pytest
 import tensorflow as tf
 
 from keras_deepnmt import ModelConfig
-from keras_deepnmt.config.presets import GROUPS
 from keras_deepnmt.layers import TransitionGRUCell, block
 from keras_deepnmt.model import restated
-from keras_deepnmt.model.fused.loss import TokenLosses
+from keras_deepnmt.model.fused.loss import full_losses, sampled_losses
 from keras_deepnmt.training.update.gradients import gradients
 from support import make_batch, new_model, randomise
 
@@ -62,8 +61,9 @@ def assert_paths_agree(model, traced=False, for_xla=False):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", GROUPS["depth_4"])  # The other presets only recombine these.
+@pytest.mark.parametrize("name", ["bideep", "biunidirectional_rgru", "dec_gru"])
 def test_both_paths_give_one_loss_and_gradient_under_dropout(name):
+    """With the next three tests, these take every branch. Other presets only recombine them."""
     assert_paths_agree(random_model(ModelConfig.from_preset(name, **SMALL)))
 
 
@@ -150,5 +150,25 @@ def test_an_edited_block_trains_as_it_is_written(old, new, fused, tmp_path, monk
 
 def test_the_cost_of_a_very_unlikely_token_stays_exact():
     table, label = tf.constant([[500.0], [0.0], [-500.0]]), tf.constant([2])
-    _, cost = TokenLosses(0.1).differentiable(tf.ones([1, 1]), table, tf.zeros([3]), label)
+    _, cost = full_losses(tf.ones([1, 1]), table, tf.zeros([3]), label, 0.1)
     assert float(cost[0]) == pytest.approx(1000)
+
+
+def test_a_sampled_softmax_leaves_most_pieces_out_and_is_right_on_average():
+    generator = np.random.default_rng(0)
+    given = [tf.constant(generator.normal(0, 0.7, n), tf.float32) for n in ((6, 4), (400, 4), 400)]
+    labels = tf.constant([3, 3, 7, 0, 399, 20])
+
+    def outcome(losses, *more):
+        with tf.GradientTape() as tape:
+            tape.watch(given)
+            loss = tf.reduce_sum(losses(*given, labels, 0.1, *more)[0])
+        return [loss, *map(tf.convert_to_tensor, tape.gradient(loss, given))]
+
+    sampled = tf.function(lambda key: outcome(sampled_losses, 100, key), autograph=False)
+    draws = [sampled(tf.constant(key)) for key in range(400)]
+    assert 80 < np.count_nonzero(draws[0][-1]) < 130
+    everything = outcome(sampled_losses, 10**6, tf.constant(0))
+    for exact, full, *each in zip(outcome(full_losses), everything, *draws, strict=True):
+        np.testing.assert_allclose(full, exact, rtol=1e-5, atol=1e-5)
+        assert np.linalg.norm(np.mean(each, 0) - exact) < 0.03 * np.linalg.norm(exact)

@@ -14,7 +14,7 @@ from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.search.choosing import likeliest
 from keras_deepnmt.search.repeats import Repeats, have_loops, token_sizes
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
-from support import word_model
+from support import padded, word_model
 
 LINES = ["a b c a b", "", "c", "b b zebra a c c a", " \t"]
 
@@ -67,12 +67,43 @@ def test_a_narrow_beam_shrinks_as_hypotheses_finish():
     assert sorted(each.ids for each in found) == sorted(done + live)
 
 
+def test_a_hypothesis_far_behind_the_best_is_dropped_unless_search_is_exact(runtime):
+    def search(line, threshold):
+        live, done = [[]], []
+        for length in range(1, 7):
+            extended = [[*ids, token] for ids in live for token in range(5)]
+            scored = zip(np.divide(forced(runtime, line, extended), length), extended, strict=True)
+            kept = sorted(scored, reverse=True)[: 4 - len(done)]
+            kept = [x for x in kept if x[0] >= max(kept + done)[0] - threshold / length]
+            done += [x for x in kept if x[1][-1] == 0]
+            if not (live := [ids for _, ids in kept if ids[-1] != 0]):
+                break
+        return sorted(ids for ids in live + [ids for _, ids in done])
+
+    lines, differs = ["a", "b a", "c c b", "a b c a"], False
+    traced, options = (
+        runtime._graphs.traced(),
+        {"min_length": 0, "max_length": 6, "loop_penalty": 0},
+    )
+    source = Tokens(*padded([[*runtime.source.encode(line), 0] for line in lines]))
+    for threshold in 0.4, SearchConfig(exact=True).threshold:
+        settings = Settings.of(SearchConfig(**options))._replace(threshold=tf.constant(threshold))
+        found = traced.searches[False, False, False](
+            source, tf.constant([4] * 4, tf.int64), settings, source, [0] * 4
+        )
+        for line, ids, lengths in zip(lines, found.ids.numpy(), found.lengths, strict=True):
+            ours = sorted(x[:n].tolist() for x, n in zip(ids, lengths, strict=True) if n)
+            assert ours == search(line, threshold)
+            differs |= ours != search(line, 1e30)
+    assert differs
+
+
 def test_results_do_not_depend_on_the_batch(runtime):
     together = runtime.search(LINES, SearchConfig(n_best=5))
     alone = runtime.search(LINES, SearchConfig(n_best=5, batch_size=1))
     assert [[h.ids for h in row] for row in together] == [[h.ids for h in row] for row in alone]
     assert [row[0].ids for row in together] == [
-        r[0].ids for r in runtime.search(LINES, SearchConfig())
+        r[0].ids for r in runtime.search(LINES, SearchConfig(exact=True))
     ]
     assert together[1] == together[4] == [Hypothesis("", [], 0.0, 0.0, True)]
     assert_log_probs_are_forced_scores(runtime, LINES, together)
@@ -85,7 +116,7 @@ def test_prefixes_are_forced_and_scored(runtime):
     for hypotheses, prefix in zip(found, prefixes, strict=True):
         assert len({tuple(each.ids) for each in hypotheses}) == 3
         assert all(each.text.startswith(prefix) for each in hypotheses)
-    assert found[1][0].ids == runtime.search(["c"], SearchConfig())[0][0].ids
+    assert found[1][0].ids == runtime.search(["c"], SearchConfig(exact=True))[0][0].ids
     assert_log_probs_are_forced_scores(runtime, lines, found)
 
 
@@ -225,7 +256,9 @@ def test_the_two_stage_choice_is_exact(tokens, slots):
     offsets = generator.normal(size=(3, slots)).astype(np.float32)
     logits[0, 1, -slots:] += 10
     rows = tf.constant(logits.reshape(-1, tokens))
-    parents, chosen, best = likeliest(rows, tf.constant(offsets), tf.int64)
+    parents, chosen, best = likeliest(
+        rows, tf.constant(np.arange(3 * slots).reshape(3, -1)), tf.constant(offsets)
+    )
     sums = (logits + offsets[:, :, None]).reshape(3, -1)
     np.testing.assert_array_equal(parents * tokens + chosen, np.argsort(-sums)[:, : slots + 1])
     np.testing.assert_array_equal(best, -np.sort(-sums)[:, : slots + 1])

@@ -86,7 +86,7 @@ def test_an_option_decides_those_that_go_with_it(options, left_alone):
 
 @pytest.mark.parametrize(
     ("options", "expected"),
-    [({"dec_depth": 2}, (4, True, 2)), ({"preset": "dec_rgru"}, (1, False, 4))],
+    [({"dec_depth": 2}, (1, True, 2)), ({"preset": "dec_rgru"}, (1, False, 4))],
     ids=["a flag", "a preset"],
 )
 def test_a_flag_changes_only_what_it_names_and_a_preset_is_the_papers(
@@ -108,7 +108,7 @@ def test_dropout_grows_with_the_epochs_but_corrections_get_none():
     def dropout(corpus=CAPTIONS, start=Start.NEW, **options):
         return choose(corpus, None, options, start)["dropout_hidden"]
 
-    assert [dropout(max_epochs=epochs) for epochs in (4, 5, 14, 15)] == [0, 0.1, 0.1, 0.2]
+    assert [dropout(max_epochs=epochs) for epochs in (5, 6, 12, 24)] == [0, 0.05, 0.1, 0.2]
     few = CorpusSize(14_000, 200, 60, 0)
     assert (dropout(few, Start.REHEARSED), dropout(few, Start.NEW_TASK)) == (0, 0.2)
 
@@ -181,7 +181,7 @@ def test_a_run_reports_records_and_keeps_what_it_chose(deepnmt, scripted, pairs,
     folder, text = tmp_path / "run", text_of(tmp_path, pairs)
     words = ["train", f"--model_dir={folder}", *corpus_flags(text), *SMALL]
     log = deepnmt(*words, "--max_epochs=1").err
-    assert "--valid_pairs=60" in log
+    assert "the run takes 1 epoch, with a state of 8, batches of 800 tokens and no dropout" in log
     assert "validation BLEU" in log
     held = json.loads((folder / "cache" / "held_out.json").read_text())
     assert sum(scripted.pairs) == 1200 - len(held) == 1140
@@ -190,7 +190,7 @@ def test_a_run_reports_records_and_keeps_what_it_chose(deepnmt, scripted, pairs,
 
     shutil.rmtree(folder / "cache")
     log = deepnmt(*words, "--max_epochs=30", "--max_steps=150").err
-    assert "Chosen" not in log
+    assert "the run takes" not in log
     assert read_options(folder / "train.flags") == recorded | {"max_epochs": 30, "max_steps": 150}
     assert json.loads((folder / "cache" / "held_out.json").read_text()) == held
 

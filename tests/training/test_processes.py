@@ -59,7 +59,7 @@ def test_a_run_survives_a_kill_a_rival_a_closed_log_and_a_hang_up(
     assert "another process is training" in deepnmt(*words, status=1).err
     process.kill()
     first_lines = process.communicate()[1].splitlines()[:3]
-    assert " Chosen for " in first_lines[0]  # No noise from TensorFlow comes before these.
+    assert " characters on " in first_lines[0]  # No noise from TensorFlow comes before these.
     assert first_lines[1].endswith("100 pairs.")
     assert " Training " in first_lines[2]
 

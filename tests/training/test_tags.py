@@ -5,6 +5,7 @@ import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import keras_deepnmt as nmt
+from keras_deepnmt.model.loading import load_models
 from keras_deepnmt.storage.metadata import Metadata
 from support import TINY, as_words, write_lines
 
@@ -66,3 +67,33 @@ def test_a_tag_is_one_piece_that_no_text_gives_and_stays_with_the_run(scripted, 
     assert child.metadata.tags == ("<bt>", "<new>")
     with pytest.raises(nmt.InputError, match="give --train_tags, of <bt>, <new>"):
         nmt.train(tmp_path / "third", **{**options, "init_from": tmp_path / "child"})
+
+
+def test_a_vocabulary_has_the_tag_for_back_translations_before_it_is_needed(
+    scripted, files, tmp_path
+):
+    first = nmt.train(tmp_path / "first", **TINY, train_tsv=files[0], max_steps=1)
+    pieces = {f"{side}_vocab": tmp_path / f"first/{side}.model" for side in ("source", "target")}
+    options = {**TINY, "train_tsv": files, "train_tags": "none,<bt>", "max_steps": 1}
+    second = nmt.train(tmp_path / "second", **options, **pieces)
+    assert len(load_models([first, second])[0]) == 2
+
+
+@pytest.mark.slow
+def test_both_directions_are_learnt_from_one_corpus_and_known_by_name(deepnmt, tmp_path):
+    pairs = {"dog": "собака", "cat": "кошка", "fish": "рыба"}
+    table = write_lines(tmp_path / "pairs.tsv", map("\t".join, pairs.items()))
+    options = {**TINY, "dropout_source": 0, "learning_rate": 0.03, "average_decay": 0}
+    options |= {"train_tsv": table, "valid_tsv": table, "max_steps": 80, "both_directions": True}
+    with pytest.raises(nmt.InputError, match="needs --source_lang and --target_lang"):
+        nmt.train(tmp_path / "run", **options)
+    nmt.train(tmp_path / "run", **options, source_lang="en", target_lang="ru")
+
+    there = nmt.Translator.load(tmp_path / "run", target_lang="ru")
+    assert there.translate(pairs) == [*pairs.values()]
+    back = there.to("en")  # English's rules for text would copy the Cyrillic words.
+    assert back.translate(pairs.values()) == [*pairs]
+    assert (there.languages, back.languages) == (("en", "ru"), ("ru", "en"))
+    assert Metadata.read(tmp_path / "run").reverse_profile.scripts == ("Cyrillic",)
+    with pytest.raises(nmt.InputError, match="--both_directions was true"):
+        nmt.train(tmp_path / "run", both_directions=False, max_steps=81)

@@ -45,6 +45,8 @@ def check_resumable(
     for name, value in stored.origin.get("vocabulary", {}).items():
         if given.get(name) not in (None, value):
             raise InputError(f"{refusal} with new pieces: --{name} was {value}, now {given[name]}.")
+    if config.both_directions != (both := stored.origin.get("both_directions", False)):
+        raise InputError(f"{refusal}: --both_directions was {as_text(both)}.")
     before, now = stored.origin.get("train_tags", ()), config.tags("train")
     if any([*before, *now]) and before != now:
         listed = ",".join(tag or "none" for tag in before) or "empty"

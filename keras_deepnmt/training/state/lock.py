@@ -10,10 +10,18 @@ from pathlib import Path
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.base.files import remove_partial, require_vacant
 from keras_deepnmt.storage.folder import CACHE, CHECKPOINTS, WEIGHTS, checkpoints
-from keras_deepnmt.storage.metadata import CONFIG, PROFILE, read_versioned
+from keras_deepnmt.storage.metadata import CONFIG, LEXICON, PROFILES, read_versioned
 
 _LOCK = ".lock"
-_FIRST_WRITTEN = (CACHE, "source.model", "target.model", "source.json", "target.json", PROFILE)
+_FIRST_WRITTEN: tuple[str, ...] = (
+    CACHE,
+    "source.model",
+    "target.model",
+    "source.json",
+    "target.json",
+    LEXICON,
+)
+_FIRST_WRITTEN += tuple(f"{name}.json" for name in PROFILES)
 
 
 @contextlib.contextmanager
