@@ -84,7 +84,13 @@ class Batcher:
             buckets = np.array([*(n for n in steps if n < self.longest), self.longest])
             ranks.append(longer := buckets[np.searchsorted(buckets, longer)])
         order = np.lexsort(ranks)
-        groups = np.split(order, list(cuts(longer[order].tolist(), self.sentences, self.tokens)))
+        # A batch has the shape of its bucket, so it cannot take the first pairs of the next.
+        ends = np.flatnonzero(np.diff(longer[order])) + 1 if self.longest else []
+        groups = [
+            group
+            for part in np.split(order, ends)
+            for group in np.split(part, [*cuts(longer[part].tolist(), self.sentences, self.tokens)])
+        ]
         for index in generator.permutation(len(groups))[skip:]:
             rows, widths = groups[index], lengths[groups[index]].max(0)
             count = len(rows)

@@ -131,7 +131,8 @@ class CorpusProfile:
     @classmethod
     def infer(cls, vocabulary: Vocabulary) -> "CorpusProfile":
         """Guesses from the source vocabulary, for a model that was stored without a profile."""
-        ids = sorted(set(range(vocabulary.size)) - {vocabulary.eos, *vocabulary.unknown_ids()})
+        special = {vocabulary.eos, *vocabulary.unknown_ids(), *vocabulary.forbidden()}
+        ids = sorted(set(range(vocabulary.size)) - special)
         pieces = [piece for piece in vocabulary.pieces(ids) if not piece.startswith("<0x")]
         starts = [piece for piece in pieces if piece.startswith("▁")] or pieces
         words = dict.fromkeys(word for piece in starts if (word := piece.lstrip("▁")).isalpha())

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -26,7 +27,9 @@ assert not {{"tensorflow", "keras"}} & sys.modules.keys()
     text = subprocess.check_output([sys.executable, "-c", program], text=True)
     pages = dict(zip(COMMANDS, text.split("usage: ")[1:], strict=True))
     assert "--beam_size" in pages["translate"]
-    assert "--learning_rate" in pages["train"]
+    assert re.search(
+        r"(?s)deepnmt train --model_dir.*--max_minutes:.*--learning_rate", pages["train"]
+    )
     assert "--learning_rate" not in pages["translate"]
 
 

@@ -76,7 +76,7 @@ def test_real_text_gives_each_sentence_with_its_place_tags_and_terms(translate, 
     assert "<b>Füllwort</b>" in sentence["text"] and sentence["text"].count("{name}") == 1
     assert 0 < sentence["confidence"] < 1
     assert "line 2 is malformed" in result.err and "No term" not in result.err
-    assert "No term of" in translate([second], f"--glossary={terms}").err
+    assert "No term of" in translate(["Nothing."], f"--glossary={terms}").err
     refused = translate([first], "--input_type=text", "--format=nbest", status=1)
     assert "--format=nbest is for --input_type=segment" in refused.err
 

@@ -96,11 +96,15 @@ def test_token_batches_stay_within_their_budget(corpus):
     assert max(sizes) <= 100 < 1.2 * np.median(sizes)
 
 
-def test_batches_for_xla_have_one_shape_per_bucket(corpus):
-    batches = epoch(stream(corpus, tokens=96, longest=21))
+@pytest.mark.parametrize(
+    ("size", "rows"), [({"tokens": 96}, (12, 8, 6)), ({"batch_size": 7}, (7, 7, 7))]
+)
+def test_batches_for_xla_have_one_shape_per_bucket_which_holds_each_whole_pair(corpus, size, rows):
+    batches = epoch(stream(corpus, longest=21, **size))
+    assert all(max(*x.source_lengths, *x.target_lengths) <= x.source.shape[1] for x in batches)
     assert sorted(numbers(batches)) == list(range(1000))
     shapes = {(*batch.source.shape, batch.target.shape[1]) for batch in batches}
-    assert shapes == {(12, 8, 8), (8, 12, 12), (6, 16, 16)}
+    assert shapes == set(zip(rows, (8, 12, 16), (8, 12, 16), strict=True))
 
 
 @pytest.mark.parametrize("taken", [3, 8, 20, 23])

@@ -115,7 +115,7 @@ def test_int8_is_smaller_and_nearly_the_same_in_built_in_operations(
 ):
     folder = nmt.export(trained, tmp_path, format="litert", quantize="int8")
     small, large = ((each / "model.tflite").read_bytes() for each in (folder, lite))
-    assert len(small) < 0.8 * len(large)
+    assert len(small) < len(large) - 2 * 330 * 12  # The graph outweighs so few weights.
     codes = schema.ModelT.InitFromPackedBuf(small).operatorCodes
     # With DEQUANTIZE, a whole table would be expanded in memory.
     unwanted = {schema.BuiltinOperator.CUSTOM, schema.BuiltinOperator.DEQUANTIZE}

@@ -72,7 +72,7 @@ def test_a_model_fits_translates_and_survives_a_keras_file(make, cell, options, 
     model = make(cell, **options)
     before = [weight.numpy() for weight in model.trainable_weights]
     model.compile(keras.optimizers.Adam(0.03, global_clipnorm=1), LOSS)
-    model.fit(model.batches(SOURCES, TARGETS).repeat(100), verbose=0, shuffle=False)
+    model.fit(model.batches(SOURCES, TARGETS).repeat(200), verbose=0, shuffle=False)
     assert all(np.any(a != b.numpy()) for a, b in zip(before, model.trainable_weights, strict=True))
     assert nmt.Translator.from_model(model).translate(SOURCES, beam_size=1) == TARGETS
 

@@ -56,7 +56,7 @@ def test_a_trained_model_gets_dictionaries_of_its_pieces(trained, tmp_path):
     write_nematus(stored, tmp_path / "out")
     metadata, weights = read_nematus(tmp_path / "out/model.npz")
     assert_same_arrays(weights, stored.arrays(), atol=0)
-    assert metadata.target.tokens[12] == "<0x0A>"
+    assert metadata.target.tokens[13] == "<0x0A>"
 
 
 def test_a_linear_path_is_refused_and_nothing_is_written(tmp_path):

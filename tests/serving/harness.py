@@ -45,6 +45,8 @@ class WordForWord(ScriptedRuntime):
     It has two threads, and a batch is one row, so that tests know how many rows wait.
     """
 
+    widest_beam = 100
+
     def __init__(self, language, languages=None):
         super().__init__(in_german, PROFILE)
         self.source = self.target = vocabulary()

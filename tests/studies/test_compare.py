@@ -136,6 +136,18 @@ def test_a_study_takes_an_architecture_or_a_seed_later_and_repeats_no_run(
     assert "--learning_rate was 0.01, now 0.5" in compare(1, learning_rate=0.5).err
 
 
+def test_a_new_row_of_an_earlier_releases_study_gets_none_of_the_newer_defaults(
+    compare, recipe, measured, tmp_path
+):
+    compare(**recipe)
+    newer = ["corpus_embeddings", "softmax_samples", "subword_sampling"]
+    content = json.loads((path := tmp_path / "s/study.json").read_text())
+    content["options"] = {k: v for k, v in content["options"].items() if k not in newer}
+    path.write_text(json.dumps(content))
+    compare(architectures="bideep")
+    assert [measured[-1][name] for name in newer] == [False, 0, 0]
+
+
 def test_a_row_is_any_variant_and_its_name_says_all_that_it_changes(
     compare, recipe, measured, tmp_path
 ):
