@@ -63,6 +63,8 @@ def write_litert(
         sample: _BOTH | _SAMPLE,
         score: {"source": _ROW, "target": _ROW},
     }
+    if sum(model.count_params() for model in models) > exports.MOST_WEIGHTS_TO_SAMPLE:
+        del signatures[sample]
     functions = [
         tf.function(function, autograph=False).get_concrete_function(**inputs)
         for function, inputs in signatures.items()

@@ -34,7 +34,7 @@ class LiteRTRuntime(Runtime):
         except (OSError, ValueError) as error:
             raise InputError(f"{path} is damaged or incomplete ({error!s:.100}).") from None
 
-        self._is_current = "sample" in self._interpreters.inputs
+        self._is_current = "threshold" in self._interpreters.inputs["search"]
         if not self._is_current:
             self.widest_beam = self.defaults.width
 
@@ -43,8 +43,12 @@ class LiteRTRuntime(Runtime):
             raise InputError("A LiteRT export cannot start from a prefix. Use the model's folder.")
         if config.exact and self._has_shortlist:
             raise InputError("This export has a shortlist. For --exact, export again with --exact.")
+        if config.sample and "sample" not in self._interpreters.inputs:
+            raise InputError(
+                "This export cannot --sample: it is from an earlier release, or has over"
+                f" {exports.MOST_WEIGHTS_TO_SAMPLE:,} parameters. Use the model's folder."
+            )
         needs = {
-            "--sample": config.sample,
             f"a beam of {config.width}": config.width > self.widest_beam,
             "--loop_penalty": config.loop_penalty not in (0, SearchConfig.loop_penalty),
         }

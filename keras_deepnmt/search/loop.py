@@ -19,6 +19,7 @@ from keras_deepnmt.layers.attention import Packed
 from keras_deepnmt.search.repeats import Repeats
 
 IMPOSSIBLE = -1e30  # LiteRT's kernels clip infinities. Adding a log-probability leaves this as is.
+_USUAL_COST = 0.6  # A good model's −log p for a token of its own translation is below this.
 
 
 class Beams(NamedTuple):
@@ -78,7 +79,7 @@ class Rules(NamedTuple):
     sizes: tf.Tensor  # [vocabulary], from `repeats.token_sizes`
     tokens: tf.Tensor | None  # [logits]: the token of each, if some have no logit
     length_penalty: tf.Tensor
-    threshold: tf.Tensor  # the log-probability by which a hypothesis may trail the best
+    threshold: tf.Tensor  # the log-probability by which one may trail the best, or more if unsure
 
 
 def search(
@@ -147,8 +148,10 @@ def search(
         filled = (slot < tf.expand_dims(task.slots, 1)) & (log_prob > IMPOSSIBLE)
         length = tf.cast(time + 1, tf.float32) ** rules.length_penalty
         score = tf.where(filled, tf.where(closed, beams.score, log_prob / length), IMPOSSIBLE)
-        least = tf.reduce_max(score, 1, keepdims=True) - rules.threshold / length
-        filled &= closed | (score >= least)
+        best = tf.reduce_max(score, 1, keepdims=True) * length
+        # Where each token costs more, a hypothesis can catch up from further behind.
+        doubt = tf.clip_by_value(best / tf.cast(time + 1, tf.float32) / -_USUAL_COST, 1, 10)
+        filled &= closed | (log_prob >= best - rules.threshold * doubt)
         log_prob, score = (tf.where(filled, each, IMPOSSIBLE) for each in (log_prob, score))
 
         written = tf.expand_dims(tf.where(closed, tf.constant(-1, dtype), tokens), 2)

@@ -31,6 +31,7 @@ EXTRA = "assets.extra"
 RECORD = f"{EXTRA}/export.json"
 LITERT_GRAPH = "model.tflite"
 CARD = "README.md"
+MOST_WEIGHTS_TO_SAMPLE = 40_000_000  # In converting, each signature takes a few copies of them.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -91,7 +91,8 @@ def test_lines_of_any_length_from_many_threads_keep_their_answers(lite, expected
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("eager")
-def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path):
+def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_deepnmt.storage.exports.MOST_WEIGHTS_TO_SAMPLE", 100)
     deep = {"dec_depth": 2, "right_to_left": True}
     linear = {"dec_base_transition_depth": 3, "linear_path": True}
     models = [
@@ -108,6 +109,8 @@ def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path):
     known = ours.search(lines, nmt.SearchConfig(n_best=5, max_length=3, suppress_unk=True))
     assert any("UNK" in h.text for h in found[0])
     assert not any("UNK" in h.text for h in known[0])
+    with pytest.raises(nmt.InputError, match=r"cannot --sample.* over 100 parameters"):
+        ours.search(lines, nmt.SearchConfig(sample=True))
 
 
 def test_int8_is_smaller_and_nearly_the_same_in_built_in_operations(

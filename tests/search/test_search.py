@@ -74,7 +74,8 @@ def test_a_hypothesis_far_behind_the_best_is_dropped_unless_search_is_exact(runt
             extended = [[*ids, token] for ids in live for token in range(5)]
             scored = zip(np.divide(forced(runtime, line, extended), length), extended, strict=True)
             kept = sorted(scored, reverse=True)[: 4 - len(done)]
-            kept = [x for x in kept if x[0] >= max(kept + done)[0] - threshold / length]
+            best = max(kept + done)[0]
+            kept = [x for x in kept if x[0] >= best - threshold * max(1, -best / 0.6) / length]
             done += [x for x in kept if x[1][-1] == 0]
             if not (live := [ids for _, ids in kept if ids[-1] != 0]):
                 break
@@ -86,7 +87,7 @@ def test_a_hypothesis_far_behind_the_best_is_dropped_unless_search_is_exact(runt
         {"min_length": 0, "max_length": 6, "loop_penalty": 0},
     )
     source = Tokens(*padded([[*runtime.source.encode(line), 0] for line in lines]))
-    for threshold in 0.4, SearchConfig(exact=True).threshold:
+    for threshold in 0.25, SearchConfig(exact=True).threshold:
         settings = Settings.of(SearchConfig(**options))._replace(threshold=tf.constant(threshold))
         found = traced.searches[False, False, False](
             source, tf.constant([4] * 4, tf.int64), settings, source, [0] * 4
