@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -85,7 +85,7 @@ class Batcher:
             ranks.append(longer := buckets[np.searchsorted(buckets, longer)])
         order = np.lexsort(ranks)
         # A batch has the shape of its bucket, so it cannot take the first pairs of the next.
-        ends = np.flatnonzero(np.diff(longer[order])) + 1 if self.longest else []
+        ends: Any = np.flatnonzero(np.diff(longer[order])) + 1 if self.longest else []
         groups = [
             group
             for part in np.split(order, ends)
