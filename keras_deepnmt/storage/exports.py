@@ -109,7 +109,8 @@ def write_record(folder: Path, record: ExportRecord, models: Sequence[Metadata])
     """Writes what `read_record` and `read_metadata` read."""
     for number, metadata in enumerate(models, 1):
         model_folder(folder, number).mkdir(parents=True)
-        lexicon = b"" if record.format == "litert" else metadata.lexicon  # The graph has it.
+        # A SavedModel that is opened as a model must search as its graph does.
+        lexicon = metadata.lexicon if record.shortlist and record.format != "litert" else b""
         dataclasses.replace(metadata, lexicon=lexicon).write(model_folder(folder, number))
     content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(record)}
     (folder / RECORD).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

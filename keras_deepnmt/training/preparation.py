@@ -137,6 +137,7 @@ class _Preparation:
             refusal = f"Cannot start from {asked.init_from}"
             compatibility.check_architecture(base.metadata, values, refusal)
             values = {**values, **dataclasses.asdict(base.config)}
+            values["corpus_embeddings"] = bool(asked.corpus_embeddings)  # It may have its own.
             if not asked.new_vocab:
                 values["vocab_size"] = max(base.target_vocabulary.size, MIN_PIECES)
             if loaded or base.output_layer.bias.numpy().any():  # A new model's bias is zero.

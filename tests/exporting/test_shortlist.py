@@ -148,6 +148,10 @@ def test_training_stores_a_lexicon_without_which_there_is_no_shortlist(
     trained = nmt.train(folder, **TINY | {"vocab_size": 4000}, **options)
     assert has_shortlist(trained)
     assert not has_shortlist(folder, shortlist=False) and not has_shortlist(folder, exact=True)
+    monkeypatch.setattr(api, "write_saved_model", lambda *_: None)
+    for wanted in True, False:
+        saved = nmt.export(trained, tmp_path / "saved", shortlist=wanted)
+        assert bool(exports.read_metadata(saved).lexicon) == wanted
     assert Metadata.read(folder).lexicon == trained.metadata.lexicon
 
     (folder / "lexicon.npz").write_bytes(trained.metadata.lexicon[:1000])

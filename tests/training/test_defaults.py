@@ -104,6 +104,14 @@ def test_a_config_object_leaves_the_rest_to_be_chosen_so_that_the_run_ends(
     assert sum(scripted.pairs) == 30 * 100
 
 
+def test_a_given_model_keeps_its_embeddings(scripted, corpus, tmp_path):
+    pieces = nmt.Vocabulary.learn(corpus.lines, 300)
+    model = nmt.TranslationModel(ModelConfig(state_size=4, embedding_size=4), pieces, pieces)
+    before = model.source_embedding.table.numpy()
+    nmt.train(tmp_path, model=model, **corpus.train, max_steps=1)
+    assert (model.source_embedding.table.numpy() == before).all()
+
+
 def test_dropout_grows_with_the_epochs_but_corrections_get_none():
     def dropout(corpus=CAPTIONS, start=Start.NEW, **options):
         return choose(corpus, None, options, start)["dropout_hidden"]
