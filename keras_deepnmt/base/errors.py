@@ -33,11 +33,17 @@ def suggestion(word: str, known: Iterable[str], prefix: str = "") -> str:
     [' Did you mean learning_rate?', ' Did you mean train_source?', ' Did you mean seed?']
     """
     names = list(known)
-    letters = re.compile("(^|_)" + "[a-z]*".join(map(re.escape, word[:4])))
-    initials = [name for name in names if "".join(x[:1] for x in name.split("_")) == word]
-    shortened = initials or list(filter(letters.search, names))[:2]
-    matches = (1 < len(word) < 4 and shortened) or difflib.get_close_matches(word, names, n=1)
+    matches = _shortened(word, names) or difflib.get_close_matches(word, names, n=1)
     return f" Did you mean {' or '.join(prefix + x for x in matches)}?" if matches else ""
+
+
+def _shortened(word: str, names: list[str]) -> list[str]:
+    """Returns the names that two or three letters may stand for."""
+    if not 1 < len(word) < 4:
+        return []
+    letters = re.compile("(^|_)" + "[a-z]*".join(map(re.escape, word)))
+    initials = [name for name in names if "".join(x[:1] for x in name.split("_")) == word]
+    return initials or list(filter(letters.search, names))[:2]
 
 
 def installing(library: str) -> str:

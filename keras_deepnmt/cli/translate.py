@@ -246,8 +246,10 @@ def _line_bar(flags: Flags) -> "tqdm":
     """Returns a bar, which is hidden if the translations themselves show the progress."""
     is_file = is_regular(flags.input)
     hidden = flags.output == STANDARD_STREAM and (sys.stdout.isatty() or not is_file)
-    total = sum(1 for _ in read_lines(flags.input, flags.encoding)) if is_file else None
-    return progress_bar("Translating", hidden, total=total, unit=" lines", smoothing=0)
+    bar = progress_bar("Translating", hidden, unit=" lines", smoothing=0)
+    if is_file and not bar.disable:
+        bar.total = sum(1 for _ in read_lines(flags.input, flags.encoding))
+    return bar
 
 
 @contextlib.contextmanager

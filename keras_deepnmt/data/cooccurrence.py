@@ -8,8 +8,8 @@ information, and its leading singular vectors are the embeddings.
 import numpy as np
 from scipy import sparse
 
+from keras_deepnmt.base.sparse_rows import occurrences
 from keras_deepnmt.data.mixture import Mixture
-from keras_deepnmt.inference.shortlist import occurrences
 from keras_deepnmt.storage.metadata import Metadata
 
 _MOST_COUNTS = 20_000_000  # A sentence pair gives the square of its length.

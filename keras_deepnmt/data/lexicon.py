@@ -8,8 +8,9 @@ import io
 
 from scipy import sparse
 
+from keras_deepnmt.base.sparse_rows import largest, occurrences
 from keras_deepnmt.data.mixture import Mixture
-from keras_deepnmt.inference.shortlist import common_count, largest, occurrences, read_lexicon
+from keras_deepnmt.inference.shortlist import common_count, read_lexicon
 from keras_deepnmt.storage.metadata import Metadata
 
 _SAMPLE_TOKENS = 5_000_000

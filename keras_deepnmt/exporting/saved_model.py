@@ -101,12 +101,12 @@ def exportable(
         names = SIGNATURES[name].outputs
         return in_chunks(function, inputs, names, sizes, config.batch_size, budget)
 
-    @functools.partial(_function, text="string", tags="int32", beam_size="int32", listed="bool")
+    @functools.partial(_function, text="string", tags="int32", beam_size="int32", is_list="bool")
     def search(
-        text: tf.Tensor, tags: tf.Tensor, beam_size: tf.Tensor, listed: tf.Tensor
+        text: tf.Tensor, tags: tf.Tensor, beam_size: tf.Tensor, is_list: tf.Tensor
     ) -> Outputs:
         source, truncated = tokens(text, tags)
-        threshold = tf.where(tf.reduce_any(listed), NO_THRESHOLD, config.threshold)
+        threshold = tf.where(tf.reduce_any(is_list), NO_THRESHOLD, config.threshold)
         settings = Settings.of(config)._replace(threshold=threshold)
         found = graph.translate(source, tf.cast(beam_size, tf.int64), settings, shortlist=shortlist)
         words = tf.maximum(found.lengths - tf.cast(found.finished, tf.int32), 0)

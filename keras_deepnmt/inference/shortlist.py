@@ -17,6 +17,7 @@ from keras import ops
 from scipy import sparse
 
 from keras_deepnmt.base.errors import InputError
+from keras_deepnmt.base.sparse_rows import largest, occurrences
 from keras_deepnmt.inference.runtime import language_tags
 from keras_deepnmt.model.embedding import NO_TOKEN
 from keras_deepnmt.model.model import TranslationModel
@@ -132,19 +133,3 @@ def read_lexicon(model: Metadata) -> sparse.csr_array:
         return lexicon.reshape(model.source.size + 1, model.target.size)  # Checks its size.
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
         raise InputError(f"The model's {LEXICON} is damaged. Delete it.") from None
-
-
-def occurrences(rows: Sequence[Any], size: int) -> sparse.csr_array:
-    """Returns [rows, size], with 1 where a row has an id."""
-    ids, owners = np.concatenate(rows), np.repeat(range(len(rows)), [*map(len, rows)])
-    ones = np.ones(len(ids), np.float32)
-    return sparse.csr_array((ones, (owners, ids.astype(np.int32))), (len(rows), size)).sign()
-
-
-def largest(matrix: sparse.csr_array, keys: np.ndarray, count: int) -> tuple[Any, Any]:
-    """Returns the columns and values of each row's entries with the largest `keys`, padded."""
-    ids, values = (np.zeros((matrix.shape[0], count), kind) for kind in (np.int32, np.float32))
-    for row, (start, end) in enumerate(itertools.pairwise(matrix.indptr)):
-        best = start + np.argsort(-keys[start:end])[:count]
-        ids[row, : len(best)], values[row, : len(best)] = matrix.indices[best], matrix.data[best]
-    return ids, values

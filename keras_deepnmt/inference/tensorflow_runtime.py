@@ -35,8 +35,8 @@ class TensorFlowRuntime(Runtime):
         self, sources: Rows, config: SearchConfig, prefixes: Rows | None, keys: Sequence[int]
     ) -> Mapping[str, np.ndarray]:
         traced, prefixed = self._graphs.traced(), prefixes is not None
-        listed = bool(traced.shortlist) and not (prefixed or config.exact)
-        found = traced.searches[prefixed, config.sample, listed](
+        shortlisted = not (prefixed or config.exact) and bool(traced.shortlist)
+        found = traced.searches[prefixed, config.sample, shortlisted](
             _padded(sources),
             tf.constant([config.width] * len(sources), tf.int64),
             traced.settings(config),
@@ -58,7 +58,7 @@ class _Traced:
 
     def __init__(self, models: Sequence[TranslationModel], shortlist: bool) -> None:
         self.graph = InferenceGraph(models)
-        self.shortlist = Shortlist.of([each.metadata for each in models]) if shortlist else None
+        self._lexicons = [each.metadata for each in models] if shortlist else None
         self.settings = functools.lru_cache(maxsize=8)(Settings.of)
         scalars = tf.nest.map_structure(tf.TensorSpec.from_tensor, Settings.of(SearchConfig()))
         inputs = [_TOKENS, tf.TensorSpec([None], tf.int64), scalars, _TOKENS, _NUMBERS]
@@ -68,10 +68,14 @@ class _Traced:
             for kind in itertools.product((False, True), repeat=3)
         }
 
-    def _search(self, prefixed: bool, sampled: bool, listed: bool, *inputs: Any) -> Ranked:
+    @functools.cached_property
+    def shortlist(self) -> Shortlist | None:
+        return Shortlist.of(self._lexicons) if self._lexicons else None
+
+    def _search(self, prefixed: bool, sampled: bool, shortlisted: bool, *inputs: Any) -> Ranked:
         source, slots, settings, prefix, keys = inputs
         prefix, keys = prefix if prefixed else None, keys if sampled else None
-        shortlist = self.shortlist if listed else None
+        shortlist = self.shortlist if shortlisted else None
         return self.graph.translate(source, slots, settings, prefix, keys, shortlist=shortlist)
 
 

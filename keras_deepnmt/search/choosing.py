@@ -54,7 +54,8 @@ def likeliest(logits: tf.Tensor, rows: tf.Tensor, offsets: tf.Tensor) -> tuple[t
         return found, tf.cast(places, rows.dtype)
 
     maxima = tf.gather(tf.reshape(tf.reduce_max(grouped, 1), [-1, groups]), rows)
-    count = slots if (logits.shape[1] or 2 * size) <= size else slots + 1
+    one_group = logits.shape[1] is not None and logits.shape[1] <= size
+    count = slots if one_group else slots + 1  # With one to a slot, there are no more.
     _, group = top(maxima + tf.expand_dims(offsets, 2), count)
     groups = tf.cast(groups, rows.dtype)
     parents, group = group // groups, group % groups

@@ -110,21 +110,20 @@ class Parent:
     def pass_on(self, child: Metadata, sample: Sequence[TextPair]) -> Metadata:
         """Returns `child` with all that the parent knows of the languages that stay."""
         own, known = self.metadata, None
-        if own.reverse_profile and child.source.digest == own.source.digest:
-            kept = {x: getattr(own, x) for x in ("languages", "profile", "reverse_profile")}
-            return dataclasses.replace(child, **kept)
+        # A lexicon of the new corpus alone would lack what the parent can write.
+        if not own.lexicon and child.target.digest == own.target.digest:
+            child = dataclasses.replace(child, lexicon=b"")
         if not self.new_source:
             known = own.profile or CorpusProfile.infer(own.source)
         if not (self.new_source or self.new_target):
             ratio = max(child.max_length_ratio, own.max_length_ratio)
             languages = child.languages or own.languages
             child = dataclasses.replace(child, max_length_ratio=ratio, languages=languages)
-        # A lexicon of the new corpus alone would lack what the parent can write.
-        complete = own.lexicon or child.target.digest != own.target.digest
+        if own.reverse_profile and child.source.digest == own.source.digest:
+            kept = {x: getattr(own, x) for x in ("languages", "profile", "reverse_profile")}
+            return dataclasses.replace(child, **kept)
         profile = CorpusProfile.learn(sample, known, self.new_target)
-        return dataclasses.replace(
-            child, profile=profile, lexicon=child.lexicon if complete else b""
-        )
+        return dataclasses.replace(child, profile=profile)
 
 
 def _new_languages(

@@ -1,5 +1,7 @@
 """Reserved tags for the corpora, and several validation sets."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
@@ -67,6 +69,19 @@ def test_a_tag_is_one_piece_that_no_text_gives_and_stays_with_the_run(scripted, 
     assert child.metadata.tags == ("<bt>", "<new>")
     with pytest.raises(nmt.InputError, match="give --train_tags, of <bt>, <new>"):
         nmt.train(tmp_path / "third", **{**options, "init_from": tmp_path / "child"})
+
+
+def test_a_child_of_both_directions_keeps_its_parents_length_limit_and_lack_of_a_lexicon(
+    scripted, files, tmp_path, monkeypatch
+):
+    options = {**TINY, "train_tsv": files[0], "max_steps": 1, "both_directions": True}
+    options |= {"source_lang": "en", "target_lang": "de"}
+    parent = nmt.train(tmp_path / "parent", **options).metadata
+    dataclasses.replace(parent, max_length_ratio=9).write(tmp_path / "parent")
+    monkeypatch.setattr("keras_deepnmt.training.preparation.learn_lexicon", lambda *_: b"new")
+    child = nmt.train(tmp_path / "child", **options, init_from=tmp_path / "parent").metadata
+    assert (child.max_length_ratio, child.lexicon) == (9, b"")
+    assert child.reverse_profile == parent.reverse_profile
 
 
 def test_a_vocabulary_has_the_tag_for_back_translations_before_it_is_needed(
