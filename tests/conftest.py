@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, settings
 import keras_deepnmt
 from keras_deepnmt.cli.main import run
 from keras_deepnmt.studies import grammar
-from support import ROOT, TINY, write_lines
+from support import TINY, write_lines
 from tensorflow_settings import grappler, use_grappler
 
 os.environ.pop("TF_CPP_MIN_LOG_LEVEL", None)  # TensorFlow sets it, and a command would obey.
@@ -33,11 +33,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# These test `fit` and the SavedModel with Grappler on, which is TensorFlow's default. The fixtures
-# `trained` and `expected` do so for `train` and `Translator`.
-WITH_GRAPPLER = ("model/test_model.py", "exporting/test_export.py")
-assert all((ROOT / "tests" / name).is_file() for name in WITH_GRAPPLER)
-
 
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -49,7 +44,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    use_grappler(item.path.as_posix().endswith(WITH_GRAPPLER))
+    use_grappler(bool(item.get_closest_marker("grappler")))
 
 
 @pytest.fixture(autouse=True)

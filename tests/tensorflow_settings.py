@@ -1,18 +1,25 @@
-"""Switches Grappler, and collects garbage less often, so that tests build their graphs faster.
+"""Switches Grappler, and spares TensorFlow some bookkeeping, so that tests build graphs faster.
 
 As a script, it runs the program that it is given without Grappler.
 """
 
 import contextlib
+import functools
 import gc
 import runpy
 import sys
 
+import keras
 import tensorflow as tf
+from tensorflow.python.util import tf_stack
 
 # Importing and tracing make millions of long-lived objects, so frequent collections are wasted.
 gc.freeze()
 gc.set_threshold(100_000)
+tf.debugging.disable_traceback_filtering()
+keras.config.disable_traceback_filtering()
+# Each operation records the stack that made it, which under pytest is deep. One will do for all.
+tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
 
 
 def use_grappler(enabled):

@@ -15,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CODE_BLOCK = re.compile(r"(?ms)^ *```.*?^ *```")
 ABSLS = {"help", "helpfull", "flagfile", "undefok"}
 # Of benchmarks, subword-nmt and TensorFlow Serving; and the stand-ins in the page on flags.
-NOT_OURS = {"baseline", "clients", "no_abuse", "odd", "vocabulary", "a", "b", "name"}
+NOT_OURS = {"baseline", "clients", "no_abuse", "vocabulary", "a", "b", "name"}
 NOT_OURS |= {"check", "rows", "allow_version_labels_for_unavailable_models"}
 
 

@@ -116,7 +116,11 @@ def test_the_notebooks_are_up_to_date():
         assert script["notebook"](guide) == stored, "Run make docs."
 
 
-def test_the_example_script_saves_and_exports_one_model(run_script, corpus, tmp_path):
+def test_the_example_script_saves_and_exports_one_model(run_script, corpus, tmp_path, monkeypatch):
+    preset = nmt.ModelConfig.from_preset
+    shallow = {"enc_depth": 1, "dec_depth": 1, "enc_transition_depth": 1}  # It traces faster.
+    shallow["dec_base_transition_depth"] = 2
+    monkeypatch.setattr(nmt.ModelConfig, "from_preset", lambda *a, **k: preset(*a, **k | shallow))
     words = [*corpus.train.values(), f"--output_dir={tmp_path / 'new'}", "--epochs=1", "--width=6"]
     model = run_script(ROOT / "docs/keras_model.py", *words)["model"]
     saved = keras.saving.load_model(tmp_path / "new/model.keras")

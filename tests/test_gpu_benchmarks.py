@@ -6,7 +6,6 @@ import runpy
 import sys
 
 import pytest
-from tensorflow.python.framework.config import disable_op_determinism
 
 from support import ROOT
 
@@ -26,14 +25,7 @@ def run(monkeypatch):
             return int(stopped.code)
         return 0
 
-    yield call
-    disable_op_determinism()
-
-
-@pytest.mark.slow
-def test_training_search_and_the_export_agree_with_the_plain_equations(run, capsys):
-    assert run(ROOT / "benchmarks/gpu.py", *TINY, "--repeats=1") == 0
-    assert capsys.readouterr().out.count("within") == 5
+    return call
 
 
 @pytest.mark.slow

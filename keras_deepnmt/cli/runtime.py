@@ -38,10 +38,14 @@ def _configure_process(for_training: bool) -> None:
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     _keep_freed_memory()
     gc.disable()  # What the import makes lives to the end, and searching it takes a second.
+    import keras
     import tensorflow as tf
 
     gc.freeze()
     gc.enable()
+    # Filtering wraps every operation and layer, which slows tracing.
+    tf.debugging.disable_traceback_filtering()
+    keras.config.disable_traceback_filtering()
     if not verbose:
         tf.get_logger().setLevel(logging.ERROR)
         logging.getLogger("absl").setLevel(logging.ERROR)

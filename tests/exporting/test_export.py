@@ -113,6 +113,7 @@ def test_each_weight_is_stored_once_beside_a_record(exported, trained):
     assert sum(record["parameters"][0].values()) == scalars
 
 
+@pytest.mark.grappler
 def test_each_signature_has_a_warm_up_request_that_it_answers(exported, call):
     records = tf.data.TFRecordDataset(str(exported / "assets.extra/tf_serving_warmup_requests"))
     requests = [
@@ -130,6 +131,7 @@ def test_an_export_is_a_model_with_its_own_defaults(translator, expected):
     assert translator.translate(expected) == [*expected.values()]
 
 
+@pytest.mark.grappler
 def test_an_export_translates_text_as_the_translator_does(call, translator, corpus):
     first, second, third = corpus.lines[:3]
     texts = [f" {first}  {second}\n\n{third}\n", "", "7.", second.upper(), f"-5 {{x}} {third}"]

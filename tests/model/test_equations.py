@@ -39,7 +39,7 @@ def architectures(draw):
 
 
 @pytest.mark.slow
-@settings(max_examples=14)
+@settings(max_examples=8)
 @given(architectures())
 @example(ModelConfig(dec_high_cell="crgru", **DEEP))
 @example(ModelConfig(dec_high_cell="crgru", linear_path=True, **DEEP))

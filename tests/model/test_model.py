@@ -62,7 +62,7 @@ def first_inputs(model):
 @pytest.mark.parametrize(
     ("cell", "options"),
     [
-        (None, {"right_to_left": True}),
+        pytest.param(None, {"right_to_left": True}, marks=pytest.mark.grappler),
         (keras.layers.LSTMCell, {"dec_depth": 2, "dec_high_cell": "crgru"}),
         (ThreeStateCell, {"layer_norm": False}),
     ],

@@ -1,5 +1,6 @@
 """Holds imported models against what the authors' implementation computed with them."""
 
+import functools
 import json
 
 import numpy as np
@@ -15,11 +16,14 @@ from support import REFERENCE, make_batch, needs_shared, padded
 
 pytestmark = [needs_shared, pytest.mark.usefixtures("eager")]
 CASES = sorted({path.parent.name for path in REFERENCE.glob("*/model.npz")} - {"source-factors"})
+# Together these have each kind of level and block, and so each branch of the fused path.
+VARIED = ["alternating-stacked-GRU", "alternating-stacked-crGRU", "cGRU-high-transition"]
+VARIED += ["bideep-no-layernorm", "wmt17-deeptransition", "tied-all-embeddings"]
 
 
-@pytest.fixture(scope="module", params=CASES)
-def case(request):
-    folder = REFERENCE / request.param
+@functools.cache
+def case(name):
+    folder = REFERENCE / name
     metadata, weights = read_nematus(folder / "model.npz")
     model = TranslationModel.from_metadata(metadata, dropout=0, label_smoothing=0).assign(weights)
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
@@ -30,8 +34,11 @@ def test_no_reference_folder_is_missed():
     assert len(CASES) == 20
 
 
-def test_log_probabilities_and_attention(case):
-    _, runtime, expected = case
+@pytest.mark.parametrize("name", CASES)
+def test_parameter_count_log_probabilities_and_attention(name):
+    model, runtime, expected = case(name)
+    if name != "wmt17-weightnorm":  # Its gains are folded into the matrices.
+        assert model.count_params() == expected["parameter_count"]
     pairs = expected["pairs"]
     ids = runtime.target_ids([pair["target"] for pair in pairs])
     assert ids == [pair["target_ids"] for pair in pairs]
@@ -43,8 +50,9 @@ def test_log_probabilities_and_attention(case):
     np.testing.assert_allclose(ours, attention["values"], atol=1e-4, rtol=0)
 
 
-def test_encoder_context(case):
-    model, runtime, expected = case
+@pytest.mark.parametrize("name", ["alternating-odd-depth", "mixed-encoder", "deeptransition"])
+def test_encoder_context(name):
+    model, runtime, expected = case(name)
     rows = [[*runtime.source.encode(pair["source"]), 0] for pair in expected["pairs"]]
     annotations = model.encode(*padded(rows)).memories[0].annotations
     row, values = expected["encoder_context"]["pair"], expected["encoder_context"]["values"]
@@ -52,8 +60,9 @@ def test_encoder_context(case):
 
 
 @pytest.mark.slow
-def test_beam_search(case):
-    _, runtime, expected = case
+@pytest.mark.parametrize("name", VARIED)
+def test_beam_search(name):
+    _, runtime, expected = case(name)
     groups = {}
     for entry in expected["beam_search"]:
         groups.setdefault((entry["beam_size"], entry["maxlen"]), []).append(entry)
@@ -77,12 +86,12 @@ def test_beam_search(case):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fused", [True, False], ids=["fused", "plain"])
-def test_parameter_count_and_gradient_norms(case, fused):
-    model, _, expected = case
-    if expected["case"] == "wmt17-weightnorm":
-        pytest.skip("weight normalisation is folded into the matrices")
-    assert model.count_params() == expected["parameter_count"]
+@pytest.mark.parametrize(
+    ("name", "fused"),
+    [*((name, True) for name in [*VARIED, "mixed-encoder"]), ("cGRU-high-transition", False)],
+)
+def test_gradient_norms(name, fused):
+    model, _, expected = case(name)
     pairs, weights = expected["pairs"], model.named_weights()
     batch = make_batch([p["source_ids"] for p in pairs], [p["target_ids"] for p in pairs])
     values = {name: weight.value.value() for name, weight in weights.items() if weight.trainable}

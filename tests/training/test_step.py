@@ -128,7 +128,7 @@ def test_a_non_finite_update_changes_nothing(plain):
 
 
 @pytest.mark.parametrize("initializer", ["glorot", "original"])
-@pytest.mark.slow
+@pytest.mark.usefixtures("eager")
 def test_a_new_deep_model_learns_from_sentences_whose_first_words_are_dropped(initializer):
     deep = ModelConfig(
         embedding_size=16, state_size=24, enc_transition_depth=4, dec_base_transition_depth=4

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_deepnmt import InputError, Translator
+from keras_deepnmt import InputError, SearchConfig, Translator
 from keras_deepnmt.data.vocabularies import warn_of_poor_fit
+from keras_deepnmt.exporting.saved_model import exportable
 from keras_deepnmt.formats.parallel import ParallelText
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.storage.folder import checkpoints
@@ -120,8 +121,8 @@ def test_a_new_language_is_learnt_whole_with_its_spaces_and_frozen_parts_stay(
     result = deepnmt("train", "--preset=transfer", "--new_vocab", *as_words(options))
     assert "badly" not in result.err
 
-    deepnmt("export", f"--model={child}", f"--export_dir={tmp_path / 'export'}")
-    served = tf.saved_model.load(str(tmp_path / "export/1")).signatures["serving_default"]
+    _root, signatures = exportable([TranslationModel.load(child)], SearchConfig())
+    served = signatures["serving_default"]
     exported = served(tf.constant(list(pairs)))["translation"].numpy()
     assert [text.decode() for text in exported] == list(pairs.values())
     assert Translator.load(child).translate(pairs) == list(pairs.values())
