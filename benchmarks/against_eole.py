@@ -31,14 +31,13 @@ TRAINING = {
     "bucket_size": 16_384,
     "num_workers": 0,
 }
+# It has no biases: with `add_qkvbias`, converting gives the encoder four that were never set.
 MODEL = {
     "architecture": "transformer",
     "layers": 4,
     "hidden_size": 128,
     "transformer_ff": 256,
     "heads": 4,
-    "add_qkvbias": True,
-    "add_ffnbias": True,
     "norm_eps": 1e-6,  # Its converter assumes this.
     "share_embeddings": True,
     "share_decoder_embeddings": True,
