@@ -38,7 +38,7 @@ def test_the_installed_command_runs_the_demo(tmp_path):
     }
 
     env = {**os.environ, "PYTHONPATH": str(site)}
-    out = run(site / "bin/deepnmt", "demo", env=env)
+    out = run(site / "bin/deepnmt", "demo", "--max_steps=400", env=env)
     assert float(re.match(r"BLEU ([\d.]+) on 500 unseen sentences", out)[1]) >= 90
     assert "synthetic" in out
     assert (tmp_path / "demo-model/export/1/saved_model.pb").is_file()
