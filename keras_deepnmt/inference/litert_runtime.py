@@ -75,7 +75,7 @@ class LiteRTRuntime(Runtime):
             return super()._batches(sizes, most, budget)
         order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
         equal = (list(group) for _, group in itertools.groupby(order, sizes.__getitem__))
-        most = min(most, 4)  # Such a graph goes on with finished sentences.
+        most = min(most, 4)  # More would only take memory.
         return [rows[at : at + most] for rows in equal for at in range(0, len(rows), most)]
 
 

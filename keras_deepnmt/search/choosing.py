@@ -55,7 +55,7 @@ def likeliest(logits: tf.Tensor, rows: tf.Tensor, offsets: tf.Tensor) -> tuple[t
 
     maxima = tf.gather(tf.reshape(tf.reduce_max(grouped, 1), [-1, groups]), rows)
     one_group = logits.shape[1] is not None and logits.shape[1] <= size
-    count = slots if one_group else slots + 1  # With one to a slot, there are no more.
+    count = slots if one_group else slots + 1  # Then there are only `slots` groups.
     _, group = top(maxima + tf.expand_dims(offsets, 2), count)
     groups = tf.cast(groups, rows.dtype)
     parents, group = group // groups, group % groups

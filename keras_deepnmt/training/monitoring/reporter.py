@@ -82,9 +82,8 @@ class Reporter(contextlib.AbstractContextManager["Reporter"]):
             parts.append(f"{min(share, 1):.0%} done, {tqdm.format_interval(left)} left")
             if progress.seconds > self._estimate_at:
                 self._estimate_at = math.inf
-                when = (
-                    f"in about {math.ceil(left / 60)} minutes" if left > 60 else "within a minute"
-                )
+                minutes = math.ceil(left / 60)
+                when = f"in about {minutes} minutes" if minutes > 1 else "within a minute"
                 log.info("At this speed, the run ends %s.", when)
         self._bar.set_description_str(" | ".join(parts), refresh=False)
         self._bar.update(progress.step - self._bar.n)
