@@ -52,9 +52,8 @@ for command in COMMANDS:
             own = {name: option for name, option in own.items() if name not in shared}
     if repeated := {n: o for n, o in own.items() if uses[o.help] > 2 and o.help not in grouped}:
         print(f"Takes the [common flags](#common-flags) `--{'`, `--'.join(repeated)}`.")
-        common |= {option.help: option for option in repeated.values()}
-    if rest := [option for name, option in own.items() if name not in repeated]:
-        print_table(rest)
+        common |= repeated
+    print_table(option for name, option in own.items() if name not in repeated)
 print("\n## Common flags")
 print_table(common.values())
 for title, group in GROUPS.items():
