@@ -16,7 +16,7 @@ from keras_deepnmt.exporting.chunking import Outputs, checked, in_chunks
 from keras_deepnmt.exporting.paragraphs import Paragraphs
 from keras_deepnmt.exporting.segments import translate_sentences
 from keras_deepnmt.exporting.text_graph import Side
-from keras_deepnmt.inference.graph import InferenceGraph, Settings, Tokens
+from keras_deepnmt.inference.graph import TOKENS_SPEC, InferenceGraph, Settings, Tokens
 from keras_deepnmt.inference.runtime import language_tags
 from keras_deepnmt.inference.shortlist import Shortlist
 from keras_deepnmt.inference.signatures import SIGNATURES, Signature
@@ -120,12 +120,17 @@ def exportable(
         first["translation"] = found["translations"][:, 0]
         return {**first, "truncated": found["truncated"], "tags": tags}
 
+    @tf.function(input_signature=[TOKENS_SPEC, TOKENS_SPEC], autograph=False)
+    def attention_of(source: Tokens, target: Tokens) -> tf.Tensor:
+        """Is a function of its own, so that the signatures share one copy of its graph."""
+        return graph.score(source, target, logits=False).attention
+
     def aligned(text: tf.Tensor, tags: tf.Tensor, found: Outputs | None = None) -> Outputs:
         found = found or best(text, tags)
         longest, (source, _) = tf.reduce_max(found["lengths"]), sources.tokens(text)
         target = Tokens(found["ids"][:, : tf.maximum(longest, 1)], found["lengths"])
         tagged = tokens(text, tags)[0] if any(languages) else source
-        attention = graph.score(tagged, target, logits=False).attention[:, :longest]
+        attention = attention_of(tagged, target)[:, :longest]
         return found | {
             "source_pieces": sources.pieces(source, text),
             "source_length": source.lengths,

@@ -29,6 +29,9 @@ class Tokens(NamedTuple):
     lengths: tf.Tensor  # [batch]
 
 
+TOKENS_SPEC = Tokens(tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32))
+
+
 class Settings(NamedTuple):
     """A `SearchConfig` as scalars, so that one trace serves all of its values."""
 

@@ -11,14 +11,13 @@ import tensorflow as tf
 from keras_deepnmt.base.machine import refuse_forked_tensorflow
 from keras_deepnmt.config import SearchConfig
 from keras_deepnmt.inference import streams
-from keras_deepnmt.inference.graph import InferenceGraph, Settings, Tokens
+from keras_deepnmt.inference.graph import TOKENS_SPEC, InferenceGraph, Settings, Tokens
 from keras_deepnmt.inference.runtime import Padded, Rows, Runtime, padded
 from keras_deepnmt.inference.shortlist import Shortlist
 from keras_deepnmt.model.model import TranslationModel
 from keras_deepnmt.search.choosing import Ranked
 
 _NUMBERS = tf.TensorSpec([None], tf.int32)
-_TOKENS = Tokens(tf.TensorSpec([None, None], tf.int32), _NUMBERS)
 
 
 class TensorFlowRuntime(Runtime):
@@ -61,8 +60,8 @@ class _Traced:
         self._lexicons = [each.metadata for each in models] if shortlist else None
         self.settings = functools.lru_cache(maxsize=8)(Settings.of)
         scalars = tf.nest.map_structure(tf.TensorSpec.from_tensor, Settings.of(SearchConfig()))
-        inputs = [_TOKENS, tf.TensorSpec([None], tf.int64), scalars, _TOKENS, _NUMBERS]
-        self.score = streams.as_stream(self.graph.score, [_TOKENS, _TOKENS, _NUMBERS])
+        inputs = [TOKENS_SPEC, tf.TensorSpec([None], tf.int64), scalars, TOKENS_SPEC, _NUMBERS]
+        self.score = streams.as_stream(self.graph.score, [TOKENS_SPEC, TOKENS_SPEC, _NUMBERS])
         self.searches = {  # By whether there are prefixes, sampling and a shortlist.
             kind: streams.as_stream(functools.partial(self._search, *kind), inputs)
             for kind in itertools.product((False, True), repeat=3)
