@@ -22,6 +22,9 @@ SHARED = ROOT.parent / "shared"
 REFERENCE = SHARED / "reference"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data in ../shared")
 COMMAND = [sys.executable, "-m", "keras_deepnmt"]
+# Building graphs is most of the tests' time, and layer norms are nearly half of a graph. So only
+# the tests of equations, and one for each way to train or to export, have them.
+SMALL = {"embedding_size": 4, "state_size": 5, "layer_norm": False}
 
 
 def randomise(model, seed=0):
@@ -49,7 +52,7 @@ def random_model(config, **arguments):
 def word_model(words=("a", "b", "c"), seed=0, **options):
     """A random model over a few words, whose ids start at 2."""
     vocabulary = DictionaryVocabulary([None, None, *words])
-    config = ModelConfig(**{"embedding_size": 4, "state_size": 5, **options})
+    config = ModelConfig(**SMALL | options)
     return randomise(TranslationModel(config, vocabulary, vocabulary), seed)
 
 
@@ -77,6 +80,7 @@ def run_process(*words, **options):
 TINY = {
     "embedding_size": 12,
     "state_size": 16,
+    "layer_norm": False,
     "vocab_size": 330,
     "batch_size": 16,
     "learning_rate": 0.01,

@@ -95,7 +95,7 @@ def test_the_guides_work_as_they_say(workplace, monkeypatch, capsys):
 
 @pytest.mark.usefixtures("eager")
 def test_the_guide_on_activations_closes_gates_and_opens_them_again(workplace, monkeypatch, capsys):
-    model = word_model(("a", "dog"), enc_transition_depth=4)
+    model = word_model(("a", "dog"), enc_transition_depth=4, layer_norm=True)
     before = model.arrays()
     monkeypatch.setattr(nmt.TranslationModel, "load", lambda path: model)
     for language in ("en", "de"):
@@ -119,7 +119,7 @@ def test_the_notebooks_are_up_to_date():
 def test_the_example_script_saves_and_exports_one_model(run_script, corpus, tmp_path, monkeypatch):
     preset = nmt.ModelConfig.from_preset
     shallow = {"enc_depth": 1, "dec_depth": 1, "enc_transition_depth": 1}  # It traces faster.
-    shallow["dec_base_transition_depth"] = 2
+    shallow |= {"dec_base_transition_depth": 2, "layer_norm": False}
     monkeypatch.setattr(nmt.ModelConfig, "from_preset", lambda *a, **k: preset(*a, **k | shallow))
     words = [*corpus.train.values(), f"--output_dir={tmp_path / 'new'}", "--epochs=1", "--width=6"]
     model = run_script(ROOT / "docs/keras_model.py", *words)["model"]

@@ -16,7 +16,7 @@ from keras_deepnmt import ModelConfig, SearchConfig, TranslationModel, Translato
 from keras_deepnmt.exporting.saved_model import exportable
 from keras_deepnmt.inference.signatures import SIGNATURES
 from keras_deepnmt.storage.folder import write_model
-from support import ROOT, randomise, word_model
+from support import ROOT, SMALL, randomise, word_model
 
 # The operations of tensorflow-text that the stock server links, and that an export needs.
 TEXT_OPS = {"NormalizeUTF8", "SentencepieceOp", "SentencepieceTokenizeOp"}
@@ -209,7 +209,7 @@ def test_an_ensemble_with_an_lstm_and_two_vocabularies_loads_beside_another_expo
         Vocabulary.learn(["un deux"] * 9, 275),
     )
     for seed, (depth, cell) in enumerate([(2, None), (3, keras.layers.LSTMCell)]):
-        config = ModelConfig(embedding_size=4, state_size=5, dec_base_transition_depth=depth)
+        config = ModelConfig(**SMALL | {"layer_norm": not cell}, dec_base_transition_depth=depth)
         model = randomise(TranslationModel(config, *vocabularies, cell=cell), seed)
         write_model(tmp_path / str(depth), model.metadata, model.arrays())
     models, exports = f"{tmp_path / '2'},{tmp_path / '3'}", tmp_path / "exports"

@@ -13,12 +13,12 @@ from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.model.loading import load_models
 from keras_deepnmt.vocab.dictionary import DictionaryVocabulary
 from manual import TwoHeads
-from support import randomise, write_lines
+from support import SMALL, randomise, write_lines
 
 
 def dictionary_model(seed, cell=None, attention=None, **options):
     words = DictionaryVocabulary([None, None, "a", "b@@", "c"])
-    config = nmt.ModelConfig(embedding_size=4, state_size=5, **options)
+    config = nmt.ModelConfig(**SMALL | options)
     return randomise(
         nmt.TranslationModel(config, words, words, cell=cell, attention=attention), seed
     )
@@ -31,7 +31,8 @@ def assert_same_results(ours, theirs, lines, **options):
         assert [(h.text, h.ids, h.finished) for h in first] == [
             (h.text, h.ids, h.finished) for h in second
         ]
-        assert [h.score for h in first] == pytest.approx([h.score for h in second], abs=1e-4)
+        scores = [h.score for h in second]
+        assert [h.score for h in first] == pytest.approx(scores, abs=1e-4, rel=1e-6)
     return found
 
 
@@ -94,11 +95,11 @@ def test_lines_of_any_length_from_many_threads_keep_their_answers(lite, expected
 def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeypatch):
     monkeypatch.setattr("keras_deepnmt.storage.exports.MOST_WEIGHTS_TO_SAMPLE", 100)
     deep = {"dec_depth": 2, "right_to_left": True}
-    linear = {"dec_base_transition_depth": 3, "linear_path": True}
+    linear = {"dec_base_transition_depth": 3, "linear_path": True, "layer_norm": True}
     models = [
         dictionary_model(1, dec_high_cell="crgru", enc_depth=3, enc_bidirectional_depth=2, **deep),
         dictionary_model(2, None, TwoHeads, dec_high_cell="rgru", **linear, **deep),
-        dictionary_model(3, keras.layers.LSTMCell, dec_high_cell="cgru", layer_norm=False, **deep),
+        dictionary_model(3, keras.layers.LSTMCell, dec_high_cell="cgru", **deep),
     ]
     tf.config.run_functions_eagerly(False)
     ours = nmt.Translator.load(nmt.export(models, tmp_path, format="litert")).runtime

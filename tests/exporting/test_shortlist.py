@@ -43,7 +43,7 @@ def model():
     """Each side has a vocabulary of its own, and the target's knows source words too."""
     source = nmt.Vocabulary.learn(SOURCES, 3000)
     target = nmt.Vocabulary.learn(TARGETS + SOURCES[:500] + ["x4 7 Zoë"] * 20, 4010)
-    config = nmt.ModelConfig(embedding_size=8, state_size=5)
+    config = nmt.ModelConfig(embedding_size=8, state_size=5, layer_norm=False)
     made = randomise(nmt.TranslationModel(config, source, target))
     profile = dataclasses.replace(CorpusProfile.infer(source), names=(("Zoe", "Zoë"),))
     made.metadata = lexicon_of(dataclasses.replace(made.metadata, profile=profile))

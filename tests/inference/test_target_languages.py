@@ -9,15 +9,14 @@ from keras_deepnmt.exporting.saved_model import exportable
 from keras_deepnmt.vocab.subwords import learn_pieces
 from keras_deepnmt.vocab.vocabulary import SentencePieceVocabulary
 from scripted import PROFILE
-from support import randomise
+from support import SMALL, randomise
 
 TAGS = ("<2de>", "<2fr>")
 
 
 def tagged_model(tags=TAGS):
     vocabulary = SentencePieceVocabulary(learn_pieces(["one two"] * 9, 275, "bpe", tags=TAGS))
-    config = ModelConfig(embedding_size=4, state_size=5)
-    model = randomise(TranslationModel(config, vocabulary, vocabulary))
+    model = randomise(TranslationModel(ModelConfig(**SMALL), vocabulary, vocabulary))
     model.metadata = dataclasses.replace(model.metadata, tags=tags)
     return model
 

@@ -124,7 +124,7 @@ def test_activations_are_in_reading_order_like_an_alignment(heads):
 
 def test_each_state_follows_from_the_one_before_by_its_gate_and_candidate():
     deep = {"enc_transition_depth": 2, "dec_base_transition_depth": 3}
-    found = word_model(linear_path=True, **deep).activations("a b c", "b a")
+    found = word_model(linear_path=True, layer_norm=True, **deep).activations("a b c", "b a")
     for level, depth, order in (
         ("encoder/level_1_forward", 2, 1),
         ("encoder/level_1_backward", 2, -1),

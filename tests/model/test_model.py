@@ -14,7 +14,7 @@ from support import randomise
 
 SOURCES = ["a b", "b", "c a b a", "c c", "a", "b c a"]
 TARGETS = ["B A", "B", "A B A C", "C C", "A", "A C B"]
-SMALL = {"embedding_size": 8, "state_size": 12}
+SMALL = {"embedding_size": 8, "state_size": 12, "layer_norm": False}
 LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 
 
@@ -48,7 +48,7 @@ def vocabulary():
 def make(vocabulary):
     def model(cell=None, dropout=0.0, **options):
         keras.utils.set_random_seed(1)
-        config = nmt.ModelConfig(**SMALL, **options)
+        config = nmt.ModelConfig(**SMALL | options)
         return nmt.TranslationModel(config, vocabulary, vocabulary, cell=cell, dropout=dropout)
 
     return model
@@ -62,9 +62,9 @@ def first_inputs(model):
 @pytest.mark.parametrize(
     ("cell", "options"),
     [
-        pytest.param(None, {"right_to_left": True}, marks=pytest.mark.grappler),
+        pytest.param(None, {"right_to_left": True, "layer_norm": True}, marks=pytest.mark.grappler),
         (keras.layers.LSTMCell, {"dec_depth": 2, "dec_high_cell": "crgru"}),
-        (ThreeStateCell, {"layer_norm": False}),
+        (ThreeStateCell, {}),
     ],
     ids=["GRU", "LSTM", "three states"],
 )

@@ -17,7 +17,7 @@ from support import REFERENCE, assert_same_arrays, needs_shared, word_model
 
 @pytest.fixture
 def exported(tmp_path):
-    write_nematus(word_model(), tmp_path / "out")
+    write_nematus(word_model(layer_norm=True), tmp_path / "out")
     return tmp_path / "out/model.npz"
 
 
@@ -31,9 +31,8 @@ def change_options(model, change, without=()):
     ("cell", "tying"), [("rgru", "all"), ("cgru", "none"), ("crgru", "source_target")]
 )
 def test_export_then_import_changes_nothing(tmp_path, cell, tying):
-    stored = word_model(
-        enc_depth=2, enc_transition_depth=2, dec_depth=2, dec_high_cell=cell, tie_embeddings=tying
-    )
+    deep = {"enc_depth": 2, "enc_transition_depth": 2, "dec_depth": 2, "layer_norm": True}
+    stored = word_model(**deep, dec_high_cell=cell, tie_embeddings=tying)
     write_nematus(stored, tmp_path / "out")
     metadata, weights = read_nematus(tmp_path / "out/model.npz")
     assert "Wemb_dec" in np.load(tmp_path / "out/model.npz")
@@ -119,7 +118,8 @@ class EarlyNematus(Equations):
 
 @pytest.mark.parametrize("tying", ["none", "decoder", "source_target", "all"])
 def test_the_dropout_of_the_wmt16_models_is_made_up_for(tmp_path, tying):
-    stored = word_model(enc_depth=2, dec_depth=2, dec_high_cell="cgru", tie_embeddings=tying)
+    deep = {"enc_depth": 2, "dec_depth": 2, "dec_high_cell": "cgru", "layer_norm": True}
+    stored = word_model(**deep, tie_embeddings=tying)
     write_nematus(stored, tmp_path / "out")
     model, original = tmp_path / "out/model.npz", stored.arrays()
     rates = {"embedding": 0.2, "hidden": 0.3, "source": 0.1, "target": 0.15}

@@ -52,7 +52,7 @@ def test_a_beam_that_holds_everything_equals_exhaustive_enumeration(runtime, min
 
 
 def test_a_narrow_beam_shrinks_as_hypotheses_finish():
-    runtime = TensorFlowRuntime([word_model(seed=3)])
+    runtime = TensorFlowRuntime([word_model(seed=3, layer_norm=True)])
     live, done = [[]], []
     for _ in range(7):
         extended = [[*ids, token] for ids in live for token in range(5)]

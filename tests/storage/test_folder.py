@@ -152,11 +152,7 @@ def flip_a_bit(content):
         ("config.json", lambda content: content[:50], "not valid JSON"),
         ("config.json", lambda c: c.replace(b'_version": ', b'_version": 9'), "Upgrade"),
         ("config.json", lambda c: c.replace(b'"state_size": 16', b'"state_size": 16000'), "shape"),
-        (
-            "config.json",
-            lambda c: c.replace(b'"layer_norm": true', b'"layer_norm": false'),
-            "no use",
-        ),
+        ("config.json", lambda c: c.replace(b'dings": "decoder"', b'dings": "all"'), "no use"),
         ("config.json", lambda c: c.replace(b'_ratio": ', b'_ratio": -'), "max_length_ratio"),
         ("config.json", lambda c: c.replace(b'"model"', b'"other"'), "lacks 'model'"),
     ],

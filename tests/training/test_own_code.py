@@ -1,5 +1,6 @@
 """Runs with a user's cell, transition and loss."""
 
+import dataclasses
 import functools
 
 import keras
@@ -14,7 +15,7 @@ from keras_deepnmt.training.update.gradients import gradients
 from support import TINY, make_batch, random_model, read_checkpoint, write_lines
 
 BATCH = make_batch([[3, 9, 0], [5, 0]], [[7, 0], [2, 8, 0]])
-SMALL = nmt.ModelConfig(embedding_size=4, state_size=5)
+SMALL = nmt.ModelConfig(embedding_size=4, state_size=5, layer_norm=False)
 
 
 class NoisyStep(keras.layers.Layer):
@@ -153,7 +154,7 @@ def test_a_loss_decides_the_gradient_and_leaves_the_cross_entropy(loss, padded):
 
 @pytest.mark.slow
 def test_a_layers_own_dropout_follows_the_batchs_keys_in_a_graph():
-    config = nmt.ModelConfig(embedding_size=4, state_size=5, dec_base_transition_depth=3)
+    config = dataclasses.replace(SMALL, dec_base_transition_depth=3)
     model = random_model(config, transition_cell=NoisyStep, dropout=0)
     values = {name: tf.constant(array) for name, array in model.arrays().items()}
     step = functools.partial(gradients, model, values)

@@ -22,7 +22,7 @@ def test_a_damaged_checkpoint_is_passed_over_and_the_run_ends_as_it_did(deepnmt,
     newest = checkpoints(run)[0]
     expected, record = read_checkpoint(newest)
     content = bytearray(newest.read_bytes())
-    content[len(content) // 2 : len(content) // 2 + 400] = bytes(400)
+    content[len(content) // 2 : len(content) // 2 + 400] = b"damaged " * 50
     newest.write_bytes(content)
 
     err = deepnmt("train", f"--model_dir={run}").err

@@ -57,12 +57,11 @@ def plain():
 @pytest.mark.parametrize(
     "options",
     [
-        {"accumulation_steps": 4},
+        {"accumulation_steps": 4, "fused": False},
         {"limit": 90},
         {"jit_compile": True, "accumulation_steps": 2},
-        {"fused": False},
     ],
-    ids=["accumulated", "as a long batch", "XLA", "plain"],
+    ids=["plain and accumulated", "as a long batch", "XLA"],
 )
 @pytest.mark.slow
 def test_the_update_does_not_depend_on_how_it_is_computed(plain, options):

@@ -99,7 +99,7 @@ def test_both_directions_are_learnt_from_one_corpus_and_known_by_name(deepnmt, t
     pairs = {"dog": "собака", "cat": "кошка", "fish": "рыба"}
     table = write_lines(tmp_path / "pairs.tsv", map("\t".join, pairs.items()))
     options = {**TINY, "dropout_source": 0, "learning_rate": 0.03, "average_decay": 0}
-    options |= {"train_tsv": table, "valid_tsv": table, "max_steps": 80, "both_directions": True}
+    options |= {"train_tsv": table, "valid_tsv": table, "max_steps": 120, "both_directions": True}
     with pytest.raises(nmt.InputError, match="needs --source_lang and --target_lang"):
         nmt.train(tmp_path / "run", **options)
     nmt.train(tmp_path / "run", **options, source_lang="en", target_lang="ru")

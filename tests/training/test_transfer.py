@@ -94,7 +94,7 @@ def test_a_vocabulary_that_fits_a_side_badly_gets_a_warning(tmp_path, caplog, ta
     ],
 )
 def test_a_name_to_freeze_stands_for_layers_and_the_tables_tied_to_them(tying, name, paths):
-    model = word_model(dec_depth=2, dec_high_cell="cgru", tie_embeddings=tying)
+    model = word_model(dec_depth=2, dec_high_cell="cgru", tie_embeddings=tying, layer_norm=True)
     freezing.freeze(model, [name])
     for path, weight in model.named_weights().items():
         frozen = "inert" in path or path.startswith(tuple(f"{each}/" for each in paths))
