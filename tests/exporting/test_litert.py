@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -114,10 +115,13 @@ def test_an_ensemble_of_every_kind_of_level_equals_tensorflows(tmp_path, monkeyp
         ours.search(lines, nmt.SearchConfig(sample=True))
 
 
-def test_int8_is_smaller_and_nearly_the_same_in_built_in_operations(
-    lite, trained, expected, tmp_path
-):
-    folder = nmt.export(trained, tmp_path, format="litert", quantize="int8")
+def test_int8_is_smaller_and_nearly_the_same_in_built_in_operations(trained, expected, tmp_path):
+    plain = nmt.TranslationModel.load(trained)
+    default = dataclasses.replace(plain.config, layer_norm=True, linear_path=True)
+    model = randomise(nmt.TranslationModel(default, *[plain.source_vocabulary] * 2))
+    folder, lite = (
+        nmt.export(model, tmp_path, format="litert", **more) for more in ({"quantize": "int8"}, {})
+    )
     small, large = ((each / "model.tflite").read_bytes() for each in (folder, lite))
     assert len(small) < len(large) - 2 * 330 * 12  # The graph outweighs so few weights.
     codes = schema.ModelT.InitFromPackedBuf(small).operatorCodes
