@@ -106,7 +106,7 @@ def choose(
         "warmup_steps": min(updates // 10, max(100, updates // 50), 4000),
         "average_decay": round(min(max(1 - 40 / updates, 0.9), 0.9995), 4),
         "valid_steps": max(1000, _hundreds(updates / 40)),
-        **_regularisation(0 if corrects else reads / characters),
+        **_regularisation(0 if corrects else reads / characters, is_new and state <= 128),
         # XLA's batches hold padding, which a subclass's loss may not expect.
         "jit_compile": bool(gpus) and "model_class" not in given,
         "precision": "bfloat16" if gpus and gpus.bfloat16 and fused else "float32",
@@ -118,14 +118,18 @@ def choose(
     return {name: value for name, value in merge(chosen, given).items() if name not in given}
 
 
-def _regularisation(epochs: float) -> dict[str, float]:
-    """Dropout slows learning, which pays only where the data repeats."""
-    dropout = 0.2 if epochs >= 24 else 0.1 if epochs >= 12 else 0.05 if epochs >= 6 else 0.0
+def _regularisation(epochs: float, small_and_new: bool) -> dict[str, float]:
+    """Dropout slows learning, which pays only where the data repeats.
+
+    Heavy dropout leaves a small model too little to learn with, so its data is varied instead.
+    """
+    heavy = epochs >= 24 and not small_and_new
+    dropout = 0.2 if heavy else 0.1 if epochs >= 12 else 0.05 if epochs >= 6 else 0.0
     return {
         "weight_decay": 0.15 if epochs >= 24 else 0.1 if epochs >= 6 else 0.05 if epochs else 0.0,
         **dict.fromkeys(("dropout_embedding", "dropout_hidden"), dropout),
-        **dict.fromkeys(("dropout_source", "dropout_target"), 0.1 * (epochs >= 24)),
-        "subword_sampling": 0.0,
+        **dict.fromkeys(("dropout_source", "dropout_target"), 0.1 * heavy),
+        "subword_sampling": 0.1 * (epochs >= 24 and small_and_new),
     }
 
 

@@ -121,6 +121,16 @@ def test_dropout_grows_with_the_epochs_but_corrections_get_none():
     assert (dropout(few, Start.REHEARSED), dropout(few, Start.NEW_TASK)) == (0, 0.2)
 
 
+def test_a_small_new_model_that_repeats_its_corpus_samples_subwords_in_place_of_heavy_dropout():
+    def chosen(start=Start.NEW, **options):
+        found = choose(CorpusSize(1_900_000, 12_000, 200, 600), None, options, start)
+        return [found[name] for name in ("subword_sampling", "dropout_hidden", "dropout_source")]
+
+    assert chosen() == [0.1, 0.1, 0]
+    assert chosen(max_epochs=20) == [0, 0.1, 0]
+    assert chosen(state_size=256) == chosen(Start.NEW_TASK) == [0, 0.2, 0.1]
+
+
 def test_separate_vocabularies_do_not_share_an_embedding():
     assert choose(CAPTIONS, None, {"joint_vocab": False})["tie_embeddings"] == "decoder"
 
