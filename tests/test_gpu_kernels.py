@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from keras_deepnmt import ModelConfig, SearchConfig
-from keras_deepnmt.inference.graph import InferenceGraph, Settings, Tokens
+from keras_deepnmt.inference.graph import TOKENS_SPEC, InferenceGraph, Settings
 from keras_deepnmt.training.preparation import model_arguments
 from keras_deepnmt.training.update.cluster import Cluster
 from keras_deepnmt.training.update.gradients import gradients
@@ -86,7 +86,7 @@ def test_every_operation_of_a_search_has_a_gpu_kernel(sampled):
         more = (source, keys) if sampled else ()
         return graph.translate(source, tf.cast(keys, tf.int64), Settings.of(SearchConfig()), *more)
 
-    signature = [Tokens(tf.TensorSpec([None, None], tf.int32), rows), rows]
+    signature = [TOKENS_SPEC, rows]
     traced = tf.function(search, signature, autograph=False).get_concrete_function()
     assert not without_a_kernel(nodes(traced))
 

@@ -40,7 +40,7 @@ def path(model, tmp_path):
 
 
 def test_frozen_layers_and_the_optimisers_state_come_back(tmp_path):
-    model = word_model()
+    model = word_model(layer_norm=True)
     model.encoder.trainable = model.decoder.cells[0].attention.trainable = False
     model.output_layer.bias.trainable = False
     compiled(model).fit(model.batches(*PAIRS), verbose=0, shuffle=False)
@@ -51,7 +51,7 @@ def test_frozen_layers_and_the_optimisers_state_come_back(tmp_path):
         return [name for name, weight in model.named_weights().items() if weight.trainable]
 
     assert trainable(loaded) == trainable(model)
-    assert len(loaded.trainable_weights) == len(model.trainable_weights) < len(model.weights) - 10
+    assert len(loaded.trainable_weights) == len(model.trainable_weights) < len(model.weights) - 20
     assert (loaded.encoder.trainable, loaded.decoder.trainable) == (False, True)
     assert loaded.optimizer.iterations == 1
     for ours, theirs in zip(loaded.optimizer.variables, model.optimizer.variables, strict=True):

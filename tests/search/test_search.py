@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_deepnmt.base.errors import InputError
 from keras_deepnmt.config import SearchConfig
-from keras_deepnmt.inference.graph import Settings, Tokens
+from keras_deepnmt.inference.graph import TOKENS_SPEC, Settings, Tokens
 from keras_deepnmt.inference.runtime import Hypothesis
 from keras_deepnmt.inference.tensorflow_runtime import TensorFlowRuntime
 from keras_deepnmt.search.choosing import likeliest
@@ -230,7 +230,7 @@ def test_weights_that_have_diverged_give_an_error_and_no_scores():
 
 
 def test_no_step_counts_in_int32_which_a_gpu_keeps_on_the_host(runtime):
-    source = Tokens(tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32))
+    source = TOKENS_SPEC
     graph = tf.function(
         lambda source, slots: runtime._graphs.traced().graph.translate(
             source, slots, Settings.of(SearchConfig())
