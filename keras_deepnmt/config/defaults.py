@@ -48,6 +48,7 @@ _SIZES = (
 )
 _CHARACTERS_PER_TOKEN = 7  # Those of both sides, for each token of the longer one.
 _LONGEST = 200
+_WIDENING_EPOCHS = 30  # Further epochs do not call for a wider model, which would overfit.
 _OWN_LAYERS = ("cell", "transition_cell", "attention")
 
 
@@ -58,7 +59,7 @@ def choose(
 
     >>> chosen = choose(CorpusSize(4_000_000, 29_000, 100, 1000), None, {"state_size": 512})
     >>> chosen["max_epochs"], chosen["vocab_size"], chosen["learning_rate"]
-    (25, 8100, 0.003)
+    (46, 8100, 0.003)
     """
     given = {name: value for name, value in given.items() if value is not None}
     rehearsed = given.get("parent_pairs", max(corpus.pairs, 600) * (start is Start.REHEARSED))
@@ -67,7 +68,8 @@ def choose(
     validates = any(map(given.get, VALIDATION_FILES))
     # A few corrections are to be learnt by heart, in as few updates as that takes.
     corrects = start in (Start.SAME_TASK, Start.REHEARSED) and not (validates or corpus.spare_pairs)
-    chosen = _schedule(characters, gpus, given, most_epochs=20 if corrects else 30)
+    is_new = start is Start.NEW
+    chosen = _schedule(characters, gpus, given, 60 if is_new else 20 if corrects else 30)
     fused = given.get("fused", True) and not any(map(given.get, _OWN_LAYERS))
 
     def reading(size: _Size) -> float:
@@ -81,13 +83,16 @@ def choose(
         }
         return gpus.batch_tokens(merge(largest, given), fused) if gpus else 1600
 
-    sizes = [each for each in _SIZES[: 4 if gpus else 2] if each.reads <= reading(each)]
+    sizes = [
+        each
+        for each in _SIZES[: 4 if gpus else 2]
+        if each.reads <= min(reading(each), _WIDENING_EPOCHS * characters)
+    ]
     size = max((each for each in sizes if most_tokens(each) >= 1600), default=sizes[0])
     reads = reading(size)
     state, tokens = given.get("state_size", size.state_size), reads / _CHARACTERS_PER_TOKEN
     batch = given.get("batch_tokens") or _hundreds(max(min(tokens / 5000, most_tokens(size)), 800))
     updates = given.get("max_steps") or max(1, round(tokens / batch))
-    is_new = start is Start.NEW
     pieces = min(max(4 * math.sqrt(corpus.characters), 1000), size.most_pieces)
     rate = 0.012 * min(128 / state, 1) * math.sqrt(min(batch / 1600, 1))
     chosen |= {
@@ -106,7 +111,7 @@ def choose(
         "warmup_steps": min(updates // 10, max(100, updates // 50), 4000),
         "average_decay": round(min(max(1 - 40 / updates, 0.9), 0.9995), 4),
         "valid_steps": max(1000, _hundreds(updates / 40)),
-        **_regularisation(0 if corrects else reads / characters, is_new and state <= 128),
+        **_regularisation(0 if corrects else reads / characters, state, is_new),
         # XLA's batches hold padding, which a subclass's loss may not expect.
         "jit_compile": bool(gpus) and "model_class" not in given,
         "precision": "bfloat16" if gpus and gpus.bfloat16 and fused else "float32",
@@ -118,18 +123,19 @@ def choose(
     return {name: value for name, value in merge(chosen, given).items() if name not in given}
 
 
-def _regularisation(epochs: float, small_and_new: bool) -> dict[str, float]:
+def _regularisation(epochs: float, state: int, is_new: bool) -> dict[str, float]:
     """Dropout slows learning, which pays only where the data repeats.
 
     Heavy dropout leaves a small model too little to learn with, so its data is varied instead.
     """
-    heavy = epochs >= 24 and not small_and_new
+    samples = epochs >= 24 and is_new and state <= 256
+    heavy = epochs >= 24 and not (samples and state <= 128)
     dropout = 0.2 if heavy else 0.1 if epochs >= 12 else 0.05 if epochs >= 6 else 0.0
     return {
         "weight_decay": 0.15 if epochs >= 24 else 0.1 if epochs >= 6 else 0.05 if epochs else 0.0,
         **dict.fromkeys(("dropout_embedding", "dropout_hidden"), dropout),
-        **dict.fromkeys(("dropout_source", "dropout_target"), 0.1 * heavy),
-        "subword_sampling": 0.1 * (epochs >= 24 and small_and_new),
+        **dict.fromkeys(("dropout_source", "dropout_target"), 0.1 * (heavy and not samples)),
+        "subword_sampling": 0.1 * samples,
     }
 
 
@@ -148,7 +154,7 @@ def _schedule(
     characters: int, gpus: "Gpus | None", given: Mapping[str, Any], most_epochs: int
 ) -> dict[str, Any]:
     """Returns the schedule, and its epochs if no limit is given."""
-    epochs = min(max(round((30e9 if gpus else 100e6) / characters), 3), most_epochs)
+    epochs = min(max(round((30e9 if gpus else 185e6) / characters), 3), most_epochs)
     # The last updates of a linear schedule are its best, so nothing may stop it early.
     chosen: dict[str, Any] = {"schedule": "linear", "patience": 10 * ("schedule" in given)}
     return chosen | ({} if any(map(given.get, LIMITS)) else {"max_epochs": epochs})

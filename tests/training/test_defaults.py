@@ -69,6 +69,15 @@ def test_more_text_or_a_gpu_gives_a_wider_model_and_less_time_a_narrower_one():
     assert [state(4 * 10**n) for n in (5, 6, 9)] == [128, 256, 256]
     assert [state(4 * 10**n, H100) for n in (5, 6, 9)] == [128, 256, 1024]
     assert state(4_000_000, max_minutes=15) == 128
+    assert state(2_000_000) == state(2_000_000, max_minutes=600) == 128
+
+
+def test_a_new_model_repeats_a_small_corpus_more_often_than_a_trained_one():
+    def epochs(characters, start=Start.NEW):
+        return choose(CorpusSize(characters, 9000, 100, 450), None, {}, start)["max_epochs"]
+
+    assert [epochs(10**n) for n in (5, 6, 7, 8)] == [60, 60, 18, 3]
+    assert epochs(10**6, Start.NEW_TASK) == 30
 
 
 @pytest.mark.parametrize(
@@ -101,7 +110,7 @@ def test_a_config_object_leaves_the_rest_to_be_chosen_so_that_the_run_ends(
     scripted, corpus, tmp_path
 ):
     nmt.train(tmp_path, TrainingConfig(**corpus.train), ModelConfig(state_size=4, embedding_size=4))
-    assert sum(scripted.pairs) == 30 * 100
+    assert sum(scripted.pairs) == 60 * 100
 
 
 def test_a_given_model_keeps_its_embeddings(scripted, corpus, tmp_path):
@@ -121,14 +130,15 @@ def test_dropout_grows_with_the_epochs_but_corrections_get_none():
     assert (dropout(few, Start.REHEARSED), dropout(few, Start.NEW_TASK)) == (0, 0.2)
 
 
-def test_a_small_new_model_that_repeats_its_corpus_samples_subwords_in_place_of_heavy_dropout():
+def test_a_small_new_model_that_repeats_its_corpus_samples_subwords_in_place_of_word_dropout():
     def chosen(start=Start.NEW, **options):
         found = choose(CorpusSize(1_900_000, 12_000, 200, 600), None, options, start)
         return [found[name] for name in ("subword_sampling", "dropout_hidden", "dropout_source")]
 
     assert chosen() == [0.1, 0.1, 0]
     assert chosen(max_epochs=20) == [0, 0.1, 0]
-    assert chosen(state_size=256) == chosen(Start.NEW_TASK) == [0, 0.2, 0.1]
+    assert chosen(state_size=256) == [0.1, 0.2, 0]
+    assert chosen(state_size=512) == chosen(Start.NEW_TASK) == [0, 0.2, 0.1]
 
 
 def test_separate_vocabularies_do_not_share_an_embedding():
