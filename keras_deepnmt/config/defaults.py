@@ -69,7 +69,8 @@ def choose(
     # A few corrections are to be learnt by heart, in as few updates as that takes.
     corrects = start in (Start.SAME_TASK, Start.REHEARSED) and not (validates or corpus.spare_pairs)
     is_new = start is Start.NEW
-    chosen = _schedule(characters, gpus, given, 60 if is_new else 20 if corrects else 30)
+    most_epochs = 60 if is_new else 20 if corrects else 30
+    chosen = _schedule(characters, gpus, given, most_epochs)
     fused = given.get("fused", True) and not any(map(given.get, _OWN_LAYERS))
 
     def reading(size: _Size) -> float:
@@ -128,14 +129,18 @@ def _regularisation(epochs: float, state: int, is_new: bool) -> dict[str, float]
 
     Heavy dropout leaves a small model too little to learn with, so its data is varied instead.
     """
-    samples = epochs >= 24 and is_new and state <= 256
-    heavy = epochs >= 24 and not (samples and state <= 128)
-    dropout = 0.2 if heavy else 0.1 if epochs >= 12 else 0.05 if epochs >= 6 else 0.0
+    word_dropout = sampling = 0.0
+    if epochs < 24:
+        dropout = 0.1 if epochs >= 12 else 0.05 if epochs >= 6 else 0.0
+    elif is_new and state <= 256:
+        dropout, sampling = 0.1 if state <= 128 else 0.2, 0.1
+    else:
+        dropout, word_dropout = 0.2, 0.1
     return {
         "weight_decay": 0.15 if epochs >= 24 else 0.1 if epochs >= 6 else 0.05 if epochs else 0.0,
         **dict.fromkeys(("dropout_embedding", "dropout_hidden"), dropout),
-        **dict.fromkeys(("dropout_source", "dropout_target"), 0.1 * (heavy and not samples)),
-        "subword_sampling": 0.1 * samples,
+        **dict.fromkeys(("dropout_source", "dropout_target"), word_dropout),
+        "subword_sampling": sampling,
     }
 
 
